@@ -1,0 +1,25 @@
+/// A segment's books, in units. All but the first three only ever rise.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub available: u64,
+    pub held: u64,
+    pub sold: u64,
+    /// Taken by orders.
+    pub ordered: u64,
+    /// Given back by orders.
+    pub returned: u64,
+    /// Put on sale here, at creation or later.
+    pub stocked: u64,
+    /// Taken off sale here.
+    pub withdrawn: u64,
+    /// The number of the latest event.
+    pub events: u64,
+}
+
+impl Counters {
+    /// The books of segment `index` of `segments` at creation. The first ones take the remainder.
+    pub fn opening(stock: u64, index: usize, segments: usize) -> Self {
+        let share = stock / segments as u64 + u64::from((index as u64) < stock % segments as u64);
+        Self { available: share, stocked: share, ..Self::default() }
+    }
+}

@@ -1,0 +1,47 @@
+//! What a segment stores. The order of fields and variants is part of the stored format.
+
+use serde::{Deserialize, Serialize};
+
+use super::{OrderKey, Quantity, Reference, Timestamp, UserId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Held,
+    Confirmed,
+    Cancelled,
+    Expired,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Order {
+    pub key: OrderKey,
+    pub user: UserId,
+    pub quantity: Quantity,
+    pub status: Status,
+    /// 1 when made, and one more for each change.
+    pub version: u32,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub expires_at: Option<Timestamp>,
+    pub reference: Option<Reference>,
+    /// The user's order before this one, so that a write costs the same however many they have.
+    pub previous: Option<OrderKey>,
+}
+
+/// One user's standing. It is kept even without a limit, since one can be set later.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    /// Held and confirmed units.
+    pub units: u64,
+    pub newest: Option<OrderKey>,
+    /// The number of the event that last changed this, so that it can be audited during a sale.
+    pub as_of: u64,
+}
+
+/// An entry of a segment's history. Events are numbered from 1.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    /// An order as it stood after a change.
+    Order(Order),
+}

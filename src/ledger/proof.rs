@@ -1,0 +1,35 @@
+//! A product's counts, from segments that cannot be read at one instant.
+
+use super::{Counters, Quantity, Refusal};
+
+/// `available + held + sold = total`, units between segments included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counts {
+    pub total: u64,
+    /// At least what was free at any moment between the two passes.
+    pub available: u64,
+    pub held: u64,
+    pub sold: u64,
+}
+
+impl Counts {
+    /// All of `first` must be read before any of `second`. What takes units away is then counted
+    /// early and what adds them late, and since those counters only rise, the difference can only
+    /// overstate. Summing `available` would instead miss units that move behind the scan.
+    pub fn from_passes(first: &[Counters], second: &[Counters]) -> Self {
+        let sum = |pass: &[Counters], field: fn(&Counters) -> u64| pass.iter().map(field).fold(0, u64::saturating_add);
+        let total = sum(second, |late| late.stocked).saturating_sub(sum(first, |early| early.withdrawn));
+        let taken = sum(first, |early| early.ordered).saturating_sub(sum(second, |late| late.returned)).min(total);
+        let sold = sum(first, |early| early.sold).min(taken);
+        Self { total, available: total - taken, held: taken - sold, sold }
+    }
+
+    /// The only source of a refusal for stock.
+    pub fn refusal(&self, quantity: Quantity) -> Option<Refusal> {
+        match self.available {
+            0 => Some(Refusal::SoldOut),
+            left if left < quantity.get() => Some(Refusal::NotEnoughStock { left }),
+            _ => None,
+        }
+    }
+}

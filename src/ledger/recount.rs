@@ -1,0 +1,131 @@
+//! The auditor's own arithmetic. It shares none with `decide`, so one mistake cannot hide in both.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Counters, Event, Order, OrderKey, SegmentIndex, Status, UserId};
+
+/// One mistake can show in every order, and the first few tell the story.
+const MAX_VIOLATIONS: usize = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ViolationCode {
+    SegmentMissing,
+    SegmentUnreadable,
+    CounterMismatch,
+    HistoryBroken,
+    OrderMismatch,
+    AllowanceMismatch,
+    TransferMismatch,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Violation {
+    pub code: ViolationCode,
+    pub segment: SegmentIndex,
+    pub detail: String,
+}
+
+/// One segment's books, rebuilt from its events.
+pub struct Recount {
+    segment: SegmentIndex,
+    opening_stock: u64,
+    events: u64,
+    ordered: u64,
+    returned: u64,
+    orders: HashMap<OrderKey, Latest>,
+    users: HashMap<UserId, u64>,
+    violations: Vec<Violation>,
+}
+
+struct Latest {
+    version: u32,
+    status: Status,
+    units: u64,
+}
+
+impl Recount {
+    pub fn new(segment: SegmentIndex, opening_stock: u64) -> Self {
+        let (orders, users, violations) = Default::default();
+        Self { segment, opening_stock, events: 0, ordered: 0, returned: 0, orders, users, violations }
+    }
+
+    pub fn replay(&mut self, event: &Event) {
+        self.events += 1;
+        let Event::Order(order) = event;
+        let units = order.quantity.get();
+        let before = self.orders.insert(order.key, Latest { version: order.version, status: order.status, units });
+        if order.version != before.as_ref().map_or(0, |before| before.version) + 1 {
+            let detail =
+                format!("event {} skips to version {} of an order of {}", self.events, order.version, order.user);
+            self.report(ViolationCode::HistoryBroken, detail);
+        }
+        let owns = |status: Status| matches!(status, Status::Held | Status::Confirmed);
+        let user = self.users.entry(order.user.clone()).or_default();
+        match (before.is_some_and(|before| owns(before.status)), owns(order.status)) {
+            (false, true) => (self.ordered, *user) = (self.ordered + units, *user + units),
+            (true, false) => (self.returned, *user) = (self.returned + units, user.saturating_sub(units)),
+            _ => {}
+        }
+    }
+
+    /// `stored` was read later than the event, so it may have moved on.
+    pub fn check_order(&mut self, told: &Order, stored: Option<&Order>) {
+        let problem = match stored {
+            None => "is gone",
+            Some(stored) if stored == told || stored.version > told.version => return,
+            Some(_) => "differs from its history",
+        };
+        self.report(
+            ViolationCode::OrderMismatch,
+            format!("the order of {} made at {} {problem}", told.user, told.created_at),
+        );
+    }
+
+    pub fn users(&self) -> Vec<UserId> {
+        self.users.keys().cloned().collect()
+    }
+
+    /// Call after the last event. An account that has changed since is left to the next audit.
+    pub fn check_account(&mut self, user: &UserId, stored: Option<&Account>) {
+        let (recounted, stored) = (self.users[user], stored.copied().unwrap_or_default());
+        if stored.as_of <= self.events && stored.units != recounted {
+            let detail = format!("{user} is down for {} units, but has orders for {recounted}", stored.units);
+            self.report(ViolationCode::AllowanceMismatch, detail);
+        }
+    }
+
+    /// The arguments were read together, when the last replayed event was the latest.
+    /// `net_received` is all units credited less all units sent.
+    pub fn finish(mut self, stored: &Counters, stored_orders: u64, net_received: i128) -> Vec<Violation> {
+        let units_in =
+            |status| self.orders.values().filter(|order| order.status == status).map(|order| order.units).sum();
+        let (held, sold): (u64, u64) = (units_in(Status::Held), units_in(Status::Confirmed));
+        let available = i128::from(self.opening_stock) + net_received - i128::from(held + sold);
+        let comparisons: [(&str, u64, i128); 9] = [
+            ("events", stored.events, self.events.into()),
+            ("the number of orders", stored_orders, self.orders.len() as i128),
+            ("available", stored.available, available),
+            ("held", stored.held, held.into()),
+            ("sold", stored.sold, sold.into()),
+            ("ordered", stored.ordered, self.ordered.into()),
+            ("returned", stored.returned, self.returned.into()),
+            ("stocked", stored.stocked, self.opening_stock.into()),
+            ("withdrawn", stored.withdrawn, 0),
+        ];
+        for (name, stored, recounted) in comparisons {
+            if i128::from(stored) != recounted {
+                self.report(ViolationCode::CounterMismatch, format!("{name} is {stored}, but recounts to {recounted}"));
+            }
+        }
+        self.violations
+    }
+
+    fn report(&mut self, code: ViolationCode, detail: String) {
+        if self.violations.len() < MAX_VIOLATIONS {
+            self.violations.push(Violation { code, segment: self.segment, detail });
+        }
+    }
+}

@@ -1,0 +1,31 @@
+use std::fmt;
+
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// Milliseconds since 1970, by Redis's clock. RFC 3339 text in JSON, a number in stored orders.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Timestamp(pub i64);
+
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.3}", jiff::Timestamp::from_millisecond(self.0).unwrap_or(jiff::Timestamp::MAX))
+    }
+}
+
+impl Serialize for Timestamp {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        if output.is_human_readable() { output.collect_str(self) } else { output.serialize_i64(self.0) }
+    }
+}
+
+impl<'de> Deserialize<'de> for Timestamp {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        if !input.is_human_readable() {
+            return i64::deserialize(input).map(Self);
+        }
+        let parsed = String::deserialize(input)?.trim().parse::<jiff::Timestamp>();
+        let hint = "must be a time with an offset, such as 2027-11-11T00:00:00+08:00";
+        parsed.map(|time| Self(time.as_millisecond())).map_err(|_| D::Error::custom(hint))
+    }
+}

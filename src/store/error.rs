@@ -1,0 +1,21 @@
+use std::fmt::Display;
+use std::sync::Arc;
+
+/// A failed call, by the one thing that its caller must know: whether it may have taken effect.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("{0}")]
+    NotApplied(Arc<str>),
+    #[error("{0}")]
+    Unknown(Arc<str>),
+}
+
+impl StoreError {
+    pub fn not_applied(cause: impl Display) -> Self {
+        Self::NotApplied(cause.to_string().into())
+    }
+
+    pub fn unknown(cause: impl Display) -> Self {
+        Self::Unknown(cause.to_string().into())
+    }
+}

@@ -1,0 +1,90 @@
+//! The connections to one Redis.
+
+use std::time::Duration;
+
+use deadpool::managed::{self, Metrics, Object, QueueMode, RecycleResult};
+use redis::aio::{ConnectionLike, MultiplexedConnection};
+use redis::{AsyncConnectionConfig, ConnectionInfo, Pipeline, RedisError, Value};
+
+use super::StoreError;
+
+/// The longest wait for a connection, and then for a reply.
+const TIMEOUT: Duration = Duration::from_secs(1);
+/// A connection that was in use this recently is handed out without a `PING`.
+const TRUSTED_FOR: Duration = Duration::from_millis(500);
+
+pub fn connection_config() -> AsyncConnectionConfig {
+    AsyncConnectionConfig::new().set_connection_timeout(Some(TIMEOUT)).set_response_timeout(Some(TIMEOUT))
+}
+
+pub struct Pool {
+    connections: managed::Pool<CheckWhenIdle>,
+    address: String,
+}
+
+impl Pool {
+    pub fn new(server: &ConnectionInfo, size: usize) -> Self {
+        let manager = deadpool_redis::Manager::new_with_config(server.clone(), connection_config())
+            .expect("parsed connection info always opens");
+        let builder = managed::Pool::builder(CheckWhenIdle(manager)).max_size(size).queue_mode(QueueMode::Lifo);
+        let connections = builder.build().expect("a pool without timeouts always builds");
+        Self { connections, address: server.addr().to_string() }
+    }
+
+    /// One reply for each command, errors among them.
+    pub async fn send(&self, pipeline: &Pipeline) -> Result<Vec<Value>, StoreError> {
+        let address = &self.address;
+        let mut checkout = match tokio::time::timeout(TIMEOUT, self.connections.get()).await {
+            Ok(Ok(connection)) => Checkout { connection: Some(connection) },
+            Ok(Err(managed::PoolError::Backend(error))) => {
+                return Err(StoreError::not_applied(format!("cannot connect to Redis at {address}: {error}")));
+            }
+            _ => return Err(StoreError::not_applied(format!("no connection to Redis at {address} in {TIMEOUT:?}"))),
+        };
+        checkout.send(pipeline).await.map_err(|error| {
+            // What broke this connection has probably broken the idle ones too.
+            self.connections.retain(|_, _| false);
+            StoreError::unknown(format!("no reply from Redis at {address}: {error}"))
+        })
+    }
+}
+
+/// Returns a connection to the pool only after its replies came, since one that failed or was
+/// abandoned may still be blocked in `WAIT`.
+struct Checkout {
+    connection: Option<Object<CheckWhenIdle>>,
+}
+
+impl Checkout {
+    async fn send(&mut self, pipeline: &Pipeline) -> Result<Vec<Value>, RedisError> {
+        let connection = self.connection.as_mut().expect("a checkout sends once");
+        let replies = connection.req_packed_commands(pipeline, 0, pipeline.len()).await?;
+        self.connection = None;
+        Ok(replies)
+    }
+}
+
+impl Drop for Checkout {
+    fn drop(&mut self) {
+        drop(self.connection.take().map(Object::take));
+    }
+}
+
+/// `deadpool_redis` pings at each checkout, which would double the round trips of a busy segment.
+struct CheckWhenIdle(deadpool_redis::Manager);
+
+impl managed::Manager for CheckWhenIdle {
+    type Type = MultiplexedConnection;
+    type Error = RedisError;
+
+    async fn create(&self) -> Result<MultiplexedConnection, RedisError> {
+        self.0.create().await
+    }
+
+    async fn recycle(&self, connection: &mut MultiplexedConnection, metrics: &Metrics) -> RecycleResult<RedisError> {
+        if metrics.last_used() < TRUSTED_FOR {
+            return Ok(());
+        }
+        self.0.recycle(connection, metrics).await
+    }
+}
