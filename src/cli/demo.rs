@@ -1,0 +1,74 @@
+use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::flags::ServiceFlags;
+use super::signals::stop_requested;
+use crate::http::{self, Access};
+use crate::ledger::{SegmentCount, Settings, Stock};
+use crate::sale::Sales;
+use crate::sandbox::Cluster;
+
+const PRIMARIES: usize = 3;
+const PRODUCT: &str = "101";
+const STOCK: u64 = 100;
+const SEGMENTS: u64 = 5;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    service: ServiceFlags,
+}
+
+pub async fn run(Flags { mut service }: Flags) -> Result<()> {
+    service.admin_token.get_or_insert_with(|| format!("{:032x}", rand::random::<u128>()));
+    let access = service.access()?;
+    let mut stop = pin!(stop_requested()?);
+    let listener = service.bind()?;
+    let (cluster, sales) = tokio::select! {
+        started = start(&service) => started?,
+        () = &mut stop => return Ok(()),
+    };
+    print_welcome(listener.local_addr()?, &access, &cluster);
+    http::serve(listener, sales, access, stop).await;
+    Ok(())
+}
+
+async fn start(service: &ServiceFlags) -> Result<(Cluster, Arc<Sales>)> {
+    eprintln!("Starting a Redis Cluster of {PRIMARIES} primaries and {PRIMARIES} replicas…");
+    let cluster = Cluster::start(PRIMARIES).await?;
+    let sales = service.open_sales(cluster.urls().parse()?);
+    sales.store().wait_until_reachable(Duration::from_secs(5)).await?;
+    let settings = Settings { segments: SegmentCount::new(SEGMENTS), ..Settings::with_stock(Stock::clamped(STOCK)) };
+    sales.create(&PRODUCT.parse()?, &settings).await?;
+    Ok((cluster, sales))
+}
+
+fn print_welcome(mut address: SocketAddr, access: &Access, cluster: &Cluster) {
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    let token = access.admin_token.as_deref().unwrap_or_default();
+    let as_admin = format!(" -H 'Authorization: Bearer {}'", token.replace('\'', r"'\''"));
+    let as_buyer = if access.trust_user_id { "" } else { &as_admin };
+    println!(
+        r#"
+Product {PRODUCT} is on sale: {STOCK} units in {SEGMENTS} segments.
+
+  Address      http://{address}
+  Admin token  {token}
+  Redis        {redis}
+
+Buy a unit:
+  curl http://{address}/purchase{as_buyer} -d '{{"product_id": "{PRODUCT}", "user_id": "ann"}}'
+
+See where the rest are:
+  curl http://{address}/products/{PRODUCT}/segments{as_admin}
+
+Ctrl-C stops it all and erases its data."#,
+        redis = cluster.servers[0].url(),
+    );
+}

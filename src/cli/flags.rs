@@ -1,0 +1,115 @@
+//! The flags that `serve` and `demo` share, and what they start.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+
+use super::UsageError;
+use crate::http::{self, Access};
+use crate::sale::{Options, Sales};
+use crate::store::{Durability, Seeds, Store};
+use crate::telemetry;
+
+#[derive(clap::Args)]
+pub struct ServiceFlags {
+    /// HTTP address
+    #[arg(long, env = "SECKILL_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
+    listen: SocketAddr,
+
+    /// Bearer token of the admin routes. Without one they are open, and only loopback is served
+    #[arg(long, env = "SECKILL_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
+    pub admin_token: Option<String>,
+
+    /// When a write is answered
+    #[arg(long, env = "SECKILL_DURABILITY", value_enum, default_value = "replicated", ignore_case = true)]
+    durability: DurabilityFlag,
+
+    /// Every write is answered within this
+    #[arg(long, env = "SECKILL_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = request_timeout)]
+    request_timeout: Duration,
+
+    /// Let any caller act as any user, as behind a shop's own backend [default: on for loopback]
+    #[arg(long, env = "SECKILL_TRUST_USER_ID", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    trust_user_id: Option<bool>,
+
+    /// For benchmarks: sleep this long inside the lock for each order
+    #[arg(long, env = "SECKILL_SIMULATE_WORK", value_name = "DURATION", default_value = "0ms", value_parser = simulated_work)]
+    simulate_work: Duration,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DurabilityFlag {
+    /// Once every healthy replica has it
+    Replicated,
+    /// Once the primary has it, so a failover may lose it
+    Primary,
+}
+
+impl ServiceFlags {
+    pub fn access(&self) -> Result<Access, UsageError> {
+        // A token read from a file often ends in a newline.
+        let admin_token = self.admin_token.as_deref().map(str::trim);
+        if admin_token.is_some_and(|token| token.is_empty() || !token.bytes().all(|byte| (b' '..=b'~').contains(&byte)))
+        {
+            return Err(UsageError("--admin-token must be printable ASCII, and not empty".into()));
+        }
+        let is_loopback = self.listen.ip().is_loopback();
+        if admin_token.is_none() && !is_loopback {
+            return Err(UsageError(format!(
+                "listening on {} needs --admin-token, or anyone could run the sale",
+                self.listen
+            )));
+        }
+        Ok(Access {
+            admin_token: admin_token.map(Into::into),
+            trust_user_id: self.trust_user_id.unwrap_or(is_loopback),
+        })
+    }
+
+    pub fn bind(&self) -> Result<TcpListener> {
+        http::listen(self.listen)
+            .with_context(|| format!("cannot listen on {}; choose another with --listen", self.listen))
+    }
+
+    pub fn open_sales(&self, redis: Seeds) -> Arc<Sales> {
+        telemetry::install();
+        let durability = match self.durability {
+            DurabilityFlag::Replicated => Durability::Replicated,
+            DurabilityFlag::Primary => Durability::Primary,
+        };
+        let options = Options { request_timeout: self.request_timeout, simulated_work: self.simulate_work };
+        Sales::open(Store::open(redis, durability), options)
+    }
+}
+
+/// Not a clap parser, whose error would repeat the URL and its password.
+pub fn redis_seeds(urls: &str) -> Result<Seeds, UsageError> {
+    urls.parse().map_err(|error| UsageError(format!("--redis: {error}")))
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let addresses = text.trim().to_socket_addrs().ok();
+    addresses.and_then(|all| all.min_by_key(SocketAddr::is_ipv6)).ok_or("write it as 127.0.0.1:8080".into())
+}
+
+fn request_timeout(text: &str) -> Result<Duration, String> {
+    duration_between(text, Duration::from_millis(50), Duration::from_secs(60))
+}
+
+fn simulated_work(text: &str) -> Result<Duration, String> {
+    duration_between(text, Duration::ZERO, Duration::from_secs(60))
+}
+
+fn duration_between(text: &str, least: Duration, most: Duration) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text.trim()).map_err(|_| "write it with a unit, as 250ms, 5s or 15m")?;
+    if (least..=most).contains(&duration) {
+        Ok(duration)
+    } else {
+        Err(format!("it must be from {least:?} to {most:?}"))
+    }
+}

@@ -1,0 +1,61 @@
+//! The command line: one file for each command.
+
+mod compare;
+mod demo;
+mod flags;
+mod serve;
+mod signals;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+use tokio::runtime;
+use tracing_subscriber::EnvFilter;
+
+/// A flash-sale service on Redis, with segmented stock and a lock for each segment.
+#[derive(Parser)]
+#[command(name = "seckill", version)]
+enum Command {
+    /// Start a local Redis Cluster and the service, with a product to buy
+    Demo(demo::Flags),
+    /// Run the service on your Redis
+    Serve(serve::Flags),
+    /// Measure segmented stock against the single lock
+    Compare(compare::Flags),
+}
+
+/// Flags that cannot be used as given, which only a command can tell.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct UsageError(String);
+
+/// Runs the `seckill` command with this process's arguments.
+pub fn run() -> ExitCode {
+    let command = Command::parse();
+    let filter = EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy();
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    logs.with_ansi(std::io::stderr().is_terminal()).init();
+
+    let Err(error) = execute(command) else { return ExitCode::SUCCESS };
+    if let Some(usage) = error.downcast_ref::<UsageError>() {
+        Command::command().error(clap::error::ErrorKind::ValueValidation, usage).exit();
+    }
+    eprintln!("error: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn execute(command: Command) -> anyhow::Result<()> {
+    let mut runtime = match command {
+        // The load driver leaves the other cores to what it measures.
+        Command::Compare(_) => runtime::Builder::new_current_thread(),
+        _ => runtime::Builder::new_multi_thread(),
+    };
+    runtime.enable_all().build()?.block_on(async {
+        match command {
+            Command::Demo(flags) => demo::run(flags).await,
+            Command::Serve(flags) => serve::run(flags).await,
+            Command::Compare(flags) => compare::run(flags).await,
+        }
+    })
+}

@@ -1,0 +1,83 @@
+//! A typed client of the HTTP API.
+
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response, Url};
+
+use crate::http::Problem;
+use crate::ledger::{ProductId, Settings};
+use crate::sale::{AuditReport, ProductView};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// An audit of millions of orders sends nothing until it ends.
+const READ_TIMEOUT: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Refused(#[from] Problem),
+    #[error(transparent)]
+    Transport(#[from] reqwest::Error),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    server: Url,
+    admin_token: Option<String>,
+}
+
+impl Client {
+    pub fn new(server: Url, admin_token: Option<String>) -> Result<Self, ClientError> {
+        let http = reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        Ok(Self { http: http.build()?, server, admin_token })
+    }
+
+    pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<ProductView, ClientError> {
+        Ok(send(self.request(Method::PUT, &["products", id]).json(settings)).await?.json().await?)
+    }
+
+    pub async fn product(&self, id: &ProductId) -> Result<ProductView, ClientError> {
+        Ok(send(self.request(Method::GET, &["products", id])).await?.json().await?)
+    }
+
+    pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, ClientError> {
+        Ok(send(self.request(Method::GET, &["products", id, "audit"])).await?.json().await?)
+    }
+
+    pub async fn delete(&self, id: &ProductId, force: bool) -> Result<(), ClientError> {
+        let mut url = self.url(&["products", id]);
+        url.set_query(force.then_some("force=true"));
+        send(self.authorized(Method::DELETE, url)).await.map(drop)
+    }
+
+    pub async fn metrics(&self) -> Result<String, ClientError> {
+        Ok(send(self.request(Method::GET, &["metrics"])).await?.text().await?)
+    }
+
+    fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        self.authorized(method, self.url(path))
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.server.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        url
+    }
+
+    fn authorized(&self, method: Method, url: Url) -> RequestBuilder {
+        let request = self.http.request(method, url);
+        match &self.admin_token {
+            Some(token) => request.bearer_auth(token),
+            None => request,
+        }
+    }
+}
+
+async fn send(request: RequestBuilder) -> Result<Response, ClientError> {
+    let response = request.send().await?;
+    let Err(bare_status) = response.error_for_status_ref() else { return Ok(response) };
+    Err(response.json::<Problem>().await.map_or(bare_status.into(), ClientError::Refused))
+}

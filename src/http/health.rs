@@ -1,0 +1,31 @@
+//! What a load balancer and Prometheus ask.
+
+use std::sync::atomic::Ordering;
+
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+
+use super::{Code, Problem, Shared, json};
+
+#[derive(Serialize)]
+pub struct Health {
+    ok: bool,
+}
+
+pub async fn healthz() -> Response {
+    json(StatusCode::OK, &Health { ok: true })
+}
+
+pub async fn readyz(State(app): Shared) -> Result<Response, Problem> {
+    if app.stopping.load(Ordering::Relaxed) {
+        return Err(Problem::new(Code::Unavailable, "the service is stopping"));
+    }
+    app.sales.store().check_reachable().map_err(|error| Problem::new(Code::Unavailable, error.to_string()))?;
+    Ok(healthz().await)
+}
+
+pub async fn metrics(State(app): Shared) -> Response {
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.sales.render_metrics()).into_response()
+}

@@ -1,0 +1,107 @@
+//! Reads a request's path, query, headers and body into types that cannot be wrong. Each refusal
+//! names the field.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::HeaderMap;
+use axum::http::request::Parts;
+use http_body_util::{BodyExt, LengthLimitError, Limited};
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout_at};
+
+use super::{App, Code, Problem};
+use crate::ledger::{IdempotencyKey, OrderId, ProductId};
+use crate::sale::SaleError;
+
+const MAX_BODY: usize = 16 * 1024;
+
+/// A JSON body, whatever its `Content-Type`: `curl -d` and oha do not set it.
+pub struct Json<T>(pub T);
+
+impl<T: DeserializeOwned> FromRequest<Arc<App>> for Json<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        read_json(request.into_body(), Instant::now() + app.sales.request_timeout()).await.map(Self)
+    }
+}
+
+pub async fn read_json<T: DeserializeOwned>(body: Body, deadline: Instant) -> Result<T, Problem> {
+    match timeout_at(deadline, Limited::new(body, MAX_BODY).collect()).await {
+        Ok(Ok(body)) => parse_json(&body.to_bytes()),
+        Ok(Err(error)) if error.is::<LengthLimitError>() => {
+            Err(Problem::new(Code::BodyTooLarge, format!("the body is over {MAX_BODY} bytes")))
+        }
+        Ok(Err(error)) => Err(Problem::invalid(format!("the body could not be read: {error}"))),
+        Err(_) => Err(Problem::invalid("the body did not arrive within the request timeout")),
+    }
+}
+
+fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+    // Windows editors begin a saved file with a byte order mark.
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    // Serde would take an array for the fields in their order.
+    if !body.trim_ascii_start().starts_with(b"{") {
+        return Err(Problem::invalid("the body must be a JSON object, in UTF-8"));
+    }
+    serde_json::from_slice(body).map_err(|error| {
+        // Tracking the path is slow, so it is done only to explain a failure.
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
+        Problem::invalid(match tracked {
+            Err(tracked) if error.is_data() => tracked.to_string(),
+            _ => format!("the body is not valid JSON: {error}"),
+        })
+    })
+}
+
+/// The key from the `Idempotency-Key` header or from the body. If both have one, they must agree.
+pub fn idempotency_key(
+    headers: &HeaderMap,
+    mut key: Option<IdempotencyKey>,
+) -> Result<Option<IdempotencyKey>, Problem> {
+    for value in headers.get_all("idempotency-key") {
+        let invalid = |reason: &dyn std::fmt::Display| Problem::invalid(format!("Idempotency-Key: {reason}"));
+        let text = str::from_utf8(value.as_bytes()).map_err(|_| invalid(&"must be UTF-8"))?;
+        let unquoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);
+        let sent: IdempotencyKey = unquoted.parse().map_err(|reason| invalid(&reason))?;
+        if *key.get_or_insert_with(|| sent.clone()) != sent {
+            return Err(invalid(&"disagrees with the request's other idempotency_key"));
+        }
+    }
+    Ok(key)
+}
+
+pub struct Query<T>(pub T);
+
+impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
+        let query = axum::extract::Query::try_from_uri(&parts.uri);
+        query.map(|query| Self(query.0)).map_err(|rejection| Problem::invalid(rejection.body_text()))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for ProductId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let text = path_parameter(parts, state).await?;
+        text.parse().map_err(|reason| Problem::invalid(format!("the product id {reason}")))
+    }
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for OrderId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        path_parameter(parts, state).await?.parse().map_err(|_| SaleError::OrderNotFound.into())
+    }
+}
+
+async fn path_parameter<S: Send + Sync>(parts: &mut Parts, state: &S) -> Result<String, Problem> {
+    let path = Path::from_request_parts(parts, state).await;
+    path.map(|path| path.0).map_err(|rejection| Problem::invalid(rejection.body_text()))
+}

@@ -1,0 +1,111 @@
+//! The one table from what went wrong to what the caller is told (RFC 9457).
+
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::{IdempotencyKey, Refusal};
+use crate::sale::SaleError;
+
+macro_rules! codes {
+    ($($code:ident $name:literal $status:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        pub enum Code {
+            $(#[serde(rename = $name)] $code,)*
+        }
+
+        impl Code {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$code => $name,)* }
+            }
+
+            pub fn status(self) -> StatusCode {
+                StatusCode::from_u16(match self { $(Self::$code => $status,)* }).expect("a valid status")
+            }
+        }
+    };
+}
+
+codes! {
+    InvalidRequest "invalid_request" 400,
+    Unauthorized "unauthorized" 401,
+    Forbidden "forbidden" 403,
+    ProductNotFound "product_not_found" 404,
+    OrderNotFound "order_not_found" 404,
+    NotFound "not_found" 404,
+    MethodNotAllowed "method_not_allowed" 405,
+    SoldOut "sold_out" 409,
+    NotEnoughStock "not_enough_stock" 409,
+    LimitReached "limit_reached" 409,
+    ProductExists "product_exists" 409,
+    ProductHasOrders "product_has_orders" 409,
+    BodyTooLarge "body_too_large" 413,
+    IdempotencyConflict "idempotency_conflict" 422,
+    Busy "busy" 503,
+    Unavailable "unavailable" 503,
+    OutcomeUnknown "outcome_unknown" 503,
+}
+
+/// In seconds. No shorter than a segment's lease, so a commit in doubt has landed or never will.
+const RETRY_AFTER: HeaderValue = HeaderValue::from_static("1");
+
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[error("{}: {detail}", code.name())]
+pub struct Problem {
+    pub title: String,
+    pub status: u16,
+    pub code: Code,
+    /// Names the cause.
+    pub detail: String,
+    /// With `outcome_unknown` for a purchase: the key to retry with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idempotency_key: Option<IdempotencyKey>,
+}
+
+impl Problem {
+    pub fn new(code: Code, detail: impl Into<String>) -> Self {
+        let status = code.status();
+        let title = status.canonical_reason().unwrap_or_default().into();
+        Self { title, status: status.as_u16(), code, detail: detail.into(), idempotency_key: None }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(Code::InvalidRequest, detail)
+    }
+}
+
+impl From<SaleError> for Problem {
+    fn from(error: SaleError) -> Self {
+        let code = match &error {
+            SaleError::ProductNotFound(_) => Code::ProductNotFound,
+            SaleError::OrderNotFound => Code::OrderNotFound,
+            SaleError::ProductExists(_) => Code::ProductExists,
+            SaleError::ProductHasOrders(_) => Code::ProductHasOrders,
+            SaleError::Refused(Refusal::SoldOut) => Code::SoldOut,
+            SaleError::Refused(Refusal::NotEnoughStock { .. }) => Code::NotEnoughStock,
+            SaleError::Refused(Refusal::LimitReached { .. }) => Code::LimitReached,
+            SaleError::Refused(Refusal::IdempotencyConflict { .. }) => Code::IdempotencyConflict,
+            SaleError::Busy(_) => Code::Busy,
+            SaleError::Refused(Refusal::Deleting)
+            | SaleError::Unavailable(_)
+            | SaleError::SegmentMissing { .. }
+            | SaleError::Unreadable(_) => Code::Unavailable,
+            SaleError::OutcomeUnknown(_) => Code::OutcomeUnknown,
+        };
+        Self::new(code, error.to_string())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let status = self.code.status();
+        let mut response = super::typed_json(status, "application/problem+json", &self);
+        let extra = match status {
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, RETRY_AFTER)),
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            _ => None,
+        };
+        response.headers_mut().extend(extra);
+        response
+    }
+}

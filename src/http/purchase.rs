@@ -1,0 +1,71 @@
+//! `POST /purchase`
+
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::{App, Code, Problem, Shared, input, json};
+use crate::ledger::{IdempotencyKey, ProductId, Quantity, Reference, UserId};
+use crate::sale::{PurchaseRequest, Purchased};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PurchaseBody {
+    pub product_id: ProductId,
+    pub user_id: UserId,
+    /// 1 if absent.
+    pub quantity: Option<Quantity>,
+    /// May come as the header `Idempotency-Key` instead.
+    pub idempotency_key: Option<IdempotencyKey>,
+    /// Comes back with the order.
+    pub reference: Option<Reference>,
+}
+
+pub async fn purchase(State(app): Shared, request: Request) -> Result<Response, Problem> {
+    let arrived = Instant::now();
+    let request = read(&app, request, arrived).await;
+    let result = match &request {
+        Ok(request) => buy(&app, request).await,
+        Err(problem) => Err(problem.clone()),
+    };
+    let outcome = match &result {
+        Ok(Purchased { is_replay: false, .. }) => "created",
+        Ok(Purchased { is_replay: true, .. }) => "replayed",
+        Err(problem) => problem.code.name(),
+    };
+    app.sales.record_purchase(request.as_ref().ok().map(|request| &request.product), outcome, arrived.elapsed());
+    let Purchased { order, is_replay } = result?;
+    Ok(json(if is_replay { StatusCode::OK } else { StatusCode::CREATED }, &order))
+}
+
+async fn read(app: &App, request: Request, arrived: Instant) -> Result<PurchaseRequest, Problem> {
+    let (parts, body) = request.into_parts();
+    app.access.check_buyer(&parts.headers)?;
+    let body: PurchaseBody = input::read_json(body, arrived + app.sales.request_timeout()).await?;
+    let key = input::idempotency_key(&parts.headers, body.idempotency_key)?;
+    Ok(PurchaseRequest {
+        product: body.product_id,
+        user: body.user_id,
+        quantity: body.quantity.unwrap_or(Quantity::MIN),
+        may_be_a_retry: key.is_some(),
+        key: key.unwrap_or_else(random_key),
+        reference: body.reference,
+        arrived,
+    })
+}
+
+async fn buy(app: &App, request: &PurchaseRequest) -> Result<Purchased, Problem> {
+    app.sales.purchase(request).await.map_err(|error| {
+        let problem = Problem::from(error);
+        let idempotency_key = (problem.code == Code::OutcomeUnknown).then(|| request.key.clone());
+        Problem { idempotency_key, ..problem }
+    })
+}
+
+fn random_key() -> IdempotencyKey {
+    let mut text = Uuid::encode_buffer();
+    Uuid::from_u128(rand::random()).simple().encode_lower(&mut text).parse().expect("hex digits make a key")
+}

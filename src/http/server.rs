@@ -1,0 +1,79 @@
+//! Accepting connections. `axum::serve` has no timeouts, a short backlog and no end to its
+//! shutdown, so this drives hyper itself.
+
+use std::io;
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{sleep, timeout};
+
+use super::{Access, App, router};
+use crate::sale::Sales;
+
+/// A sale opens with everyone connecting at once. The kernel may lower this to `somaxconn`.
+const BACKLOG: u32 = 8_192;
+/// Further connections wait in the backlog.
+const MAX_CONNECTIONS: usize = 16_384;
+/// For a request's head, so also the longest that a connection may idle.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+const MAX_HEAD: usize = 32 * 1024;
+/// How long requests in flight get once the service is stopping.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
+/// After a failed accept, which mostly means that file descriptors ran out.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Serves until `shutdown` completes, then answers what it has accepted.
+pub async fn serve(listener: TcpListener, sales: Arc<Sales>, access: Access, shutdown: impl Future<Output = ()>) {
+    let app = Arc::new(App { sales, access, stopping: AtomicBool::new(false) });
+    let service = TowerToHyperService::new(router(Arc::clone(&app)));
+    let mut http = http1::Builder::new();
+    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD);
+
+    let (connections, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let mut shutdown = pin!(shutdown);
+    loop {
+        let (stream, place) = tokio::select! {
+            accepted = accept(&listener, &room) => accepted,
+            () = &mut shutdown => break,
+        };
+        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service.clone()));
+        tokio::spawn(async move {
+            let _client_left = connection.await;
+            drop(place);
+        });
+    }
+    app.stopping.store(true, Ordering::Relaxed);
+    drop(listener);
+    if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
+        tracing::warn!("some requests were still running after {DRAIN_TIMEOUT:?}");
+    }
+}
+
+async fn accept(listener: &TcpListener, room: &Arc<Semaphore>) -> (TcpStream, OwnedSemaphorePermit) {
+    let place = Arc::clone(room).acquire_owned().await.expect("the semaphore is never closed");
+    loop {
+        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+            Ok(stream) => return (stream, place),
+            Err(error) => {
+                tracing::warn!("a connection could not be accepted: {error}");
+                sleep(ACCEPT_PAUSE).await;
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Checks a product's books against its orders, without a lock and while it sells.
+
+use super::product::Product;
+use super::segment::{Books, PAGE, Segment, pages_up_to};
+use super::{AuditReport, SaleError};
+use crate::ledger::{Counters, Event, Order, Reads, Recount, SegmentIndex, Violation, ViolationCode};
+
+pub async fn audit(product: &Product) -> Result<AuditReport, SaleError> {
+    // Every `received` is read before any `sent`, so a transfer in between cannot look invented.
+    let early = product.books_of_each().await;
+    let late = product.books_of_each().await;
+
+    let mut violations = Vec::new();
+    for (segment, (early_books, late_books)) in product.segments.iter().zip(early.into_iter().zip(&late)) {
+        let checked = async {
+            let mut found = unbacked_credits(segment.index, &early_books?, &late);
+            found.extend(recount(product, segment, late_books.as_ref().map_err(Clone::clone)?).await?);
+            Ok(found)
+        };
+        let violation = |code, error: SaleError| Violation { code, segment: segment.index, detail: error.to_string() };
+        match checked.await {
+            Ok(found) => violations.extend(found),
+            Err(error @ SaleError::SegmentMissing { .. }) => {
+                violations.push(violation(ViolationCode::SegmentMissing, error))
+            }
+            Err(error @ SaleError::Unreadable(_)) => {
+                violations.push(violation(ViolationCode::SegmentUnreadable, error))
+            }
+            Err(unreachable) => return Err(unreachable),
+        }
+    }
+    Ok(AuditReport { ok: violations.is_empty(), violations })
+}
+
+fn unbacked_credits(segment: SegmentIndex, books: &Books, donors: &[Result<Books, SaleError>]) -> Vec<Violation> {
+    let unbacked = |(&from, &received): (&SegmentIndex, &u64)| {
+        let sent = match donors.get(usize::from(from)) {
+            Some(donor) => donor.as_ref().ok()?.sent.get(&segment).copied().unwrap_or(0),
+            None => 0,
+        };
+        let detail = format!("{received} units were credited from segment {from}, which sent {sent}");
+        (received > sent).then_some(Violation { code: ViolationCode::TransferMismatch, segment, detail })
+    };
+    books.received.iter().filter_map(unbacked).collect()
+}
+
+/// Replays the history up to the event that was the latest when `books` were read.
+async fn recount(product: &Product, segment: &Segment, books: &Books) -> Result<Vec<Violation>, SaleError> {
+    let opening = Counters::opening(product.record.settings.stock.get(), segment.index.into(), product.segments.len());
+    let mut recount = Recount::new(segment.index, opening.stocked);
+    for page in pages_up_to(books.counters.events) {
+        let events = segment.history(&page).await?;
+        if events.is_empty() {
+            break;
+        }
+        events.iter().for_each(|event| recount.replay(event));
+        let told: Vec<&Order> = events.iter().map(|Event::Order(order)| order).collect();
+        let stored = segment.orders(told.iter().map(|order| order.key).collect()).await?;
+        told.into_iter().zip(&stored).for_each(|(told, stored)| recount.check_order(told, stored.as_ref()));
+    }
+    for users in recount.users().chunks(PAGE) {
+        let stored = segment.read(&Reads { users: users.to_vec(), ..Reads::default() }).await?;
+        users.iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
+    }
+    let sum = |units: &mut dyn Iterator<Item = &u64>| units.map(|units| i128::from(*units)).sum::<i128>();
+    let net_received = sum(&mut books.received.values()) - sum(&mut books.sent.values());
+    Ok(recount.finish(&books.counters, books.orders, net_received))
+}

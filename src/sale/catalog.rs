@@ -1,0 +1,167 @@
+//! Which products exist. Each instance keeps a copy, so that known products go on selling while
+//! the catalog's primary is down.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use tokio::time::Instant;
+
+use super::SaleError;
+use super::batcher::{self, Batcher, Reader};
+use super::product::Product;
+use super::record::Record;
+use crate::ledger::{CreationId, ProductId};
+use crate::lock;
+use crate::store::{Ack, Call, Script, Store};
+
+const PRODUCTS: &str = "seckill:{catalog}:products";
+const CREATIONS: &str = "seckill:{catalog}:creations";
+const REVISION: &str = "seckill:{catalog}:revision";
+
+static FIND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("find.lua")));
+static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
+
+/// A request names a product by its id, and an order id names one by its creation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    Id(ProductId),
+    Creation(CreationId),
+}
+
+pub struct Catalog {
+    pub store: Store,
+    locks: lock::Client,
+    simulated_work: Duration,
+    /// Each product under both of its names.
+    known: RwLock<HashMap<Name, Known>>,
+    fetches: Batcher<Name, Result<Arc<Product>, SaleError>>,
+}
+
+#[derive(Clone)]
+struct Known {
+    product: Arc<Product>,
+    /// A read begun before this is too old to say that the product is gone.
+    since: Instant,
+}
+
+impl Catalog {
+    pub fn new(store: Store, simulated_work: Duration) -> Arc<Self> {
+        let locks = lock::Client::on(store.clone());
+        Arc::new(Self { store, locks, simulated_work, known: RwLock::default(), fetches: Batcher::default() })
+    }
+
+    pub fn cached(&self, name: &Name) -> Option<Arc<Product>> {
+        self.known.read().get(name).map(|known| Arc::clone(&known.product))
+    }
+
+    /// In the order of their ids.
+    pub fn known(&self) -> Vec<Arc<Product>> {
+        let known = self.known.read();
+        let by_id = known.iter().filter(|(name, _)| matches!(name, Name::Id(_)));
+        let mut products: Vec<_> = by_id.map(|(_, known)| Arc::clone(&known.product)).collect();
+        products.sort_by(|a, b| a.record.id.cmp(&b.record.id));
+        products
+    }
+
+    /// Asks Redis, in a read shared with whoever else is asking.
+    pub async fn fetch(self: &Arc<Self>, name: Name) -> Result<Arc<Product>, SaleError> {
+        batcher::ask(self, name).await?
+    }
+
+    /// Brings the copy up to date, and returns every entry that this version can read.
+    pub async fn refresh(&self) -> Result<Vec<Record>, SaleError> {
+        let asked_at = Instant::now();
+        let entries: Vec<String> = self.store.run(Call::command("HVALS", PRODUCTS), Ack::Primary).await?;
+        let decode = |entry| Record::decode(entry).inspect_err(|error| tracing::warn!("{error}")).ok();
+        let records: Vec<Record> = entries.into_iter().filter_map(decode).collect();
+        let by_id: HashMap<&ProductId, &Record> = records.iter().map(|record| (&record.id, record)).collect();
+        for product in self.known().iter().filter(|product| !by_id.contains_key(&product.record.id)) {
+            self.learn(&Name::Id(product.record.id.clone()), None, asked_at);
+        }
+        for (id, record) in by_id {
+            self.learn(&Name::Id(id.clone()), Some(record), asked_at);
+        }
+        Ok(records)
+    }
+
+    /// Changes with every entry.
+    pub async fn revision(&self) -> Result<Option<u64>, SaleError> {
+        Ok(self.store.run(Call::command("GET", REVISION), Ack::Primary).await?)
+    }
+
+    /// An entry that a failover cannot take back, and so one that may be acted on.
+    pub async fn durable_record(&self, id: &ProductId) -> Result<Option<Record>, SaleError> {
+        let entry: Option<String> = self.store.run(Call::command("HGET", PRODUCTS).arg(&**id), Ack::Barrier).await?;
+        entry.map(Record::decode).transpose()
+    }
+
+    /// Replaces `old`, unless someone else has. Either way, returns the durable entry as it now
+    /// stands. A record that was never stored stands for no entry.
+    pub async fn swap(&self, old: &Record, new: Option<&Record>) -> Result<Option<Record>, SaleError> {
+        let asked_at = Instant::now();
+        let call = Call::script(&SWAP, &[PRODUCTS, CREATIONS, REVISION])
+            .arg(&*old.id)
+            .arg(old.creation.to_string())
+            .arg(&old.stored_as)
+            .arg(new.map(Record::encode).unwrap_or_default());
+        let entry: Option<String> = self.store.run(call, Ack::Barrier).await.map_err(SaleError::of_write)?;
+        let record = entry.map(Record::decode).transpose()?;
+        self.learn(&Name::Id(old.id.clone()), record.as_ref(), asked_at);
+        Ok(record)
+    }
+
+    /// The product of a record in any phase, without adding it to the copy.
+    pub fn product_of(&self, record: &Record) -> Arc<Product> {
+        let build = || Arc::new(Product::new(record.clone(), &self.store, &self.locks, self.simulated_work));
+        self.cached(&Name::Creation(record.creation)).unwrap_or_else(build)
+    }
+
+    /// Takes in what a read begun at `asked_at` found under `name`.
+    fn learn(&self, name: &Name, found: Option<&Record>, asked_at: Instant) -> Option<Arc<Product>> {
+        let product = found.filter(|record| record.is_on_sale()).map(|record| self.product_of(record));
+        let names = |product: &Product| [Name::Id(product.record.id.clone()), Name::Creation(product.record.creation)];
+        let name = found.map_or_else(|| name.clone(), |record| Name::Id(record.id.clone()));
+
+        let mut known = self.known.write();
+        if let Some(old) = known.get(&name).cloned() {
+            let unchanged = product.as_ref().is_some_and(|new| new.record.creation == old.product.record.creation);
+            if unchanged || old.since > asked_at {
+                return Some(old.product);
+            }
+            names(&old.product).iter().for_each(|name| drop(known.remove(name)));
+        }
+        let new = Known { product: product?, since: Instant::now() };
+        known.extend(names(&new.product).map(|name| (name, new.clone())));
+        Some(new.product)
+    }
+}
+
+impl Reader<Name> for Catalog {
+    type Answer = Result<Arc<Product>, SaleError>;
+
+    fn batcher(&self) -> &Batcher<Name, Self::Answer> {
+        &self.fetches
+    }
+
+    async fn read_all(&self, names: Vec<Name>) -> Result<Vec<Self::Answer>, SaleError> {
+        let asked_at = Instant::now();
+        let call = names.iter().fold(Call::script(&FIND, &[PRODUCTS, CREATIONS]), |call, name| match name {
+            Name::Id(id) => call.arg("id").arg(&**id),
+            Name::Creation(creation) => call.arg("creation").arg(creation.to_string()),
+        });
+        let entries: Vec<Option<String>> = self.store.run(call, Ack::Primary).await?;
+        let answer = |(name, entry): (Name, Option<String>)| {
+            let record = entry.map(Record::decode).transpose()?;
+            let product = self.learn(&name, record.as_ref(), asked_at);
+            match name {
+                Name::Id(id) => product.ok_or(SaleError::ProductNotFound(id)),
+                Name::Creation(creation) => {
+                    product.filter(|product| product.record.creation == creation).ok_or(SaleError::OrderNotFound)
+                }
+            }
+        };
+        Ok(names.into_iter().zip(entries).map(answer).collect())
+    }
+}

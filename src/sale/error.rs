@@ -1,0 +1,56 @@
+use crate::ledger::{ProductId, Refusal, SegmentIndex};
+use crate::store::StoreError;
+
+/// Only [`SaleError::OutcomeUnknown`] leaves open whether the request did anything.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SaleError {
+    #[error("there is no product `{0}`")]
+    ProductNotFound(ProductId),
+    #[error("there is no such order")]
+    OrderNotFound,
+    #[error("product `{0}` exists with other settings; a new sale needs a new id")]
+    ProductExists(ProductId),
+    #[error("product `{0}` has had orders; add ?force=true to erase them with it")]
+    ProductHasOrders(ProductId),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{0}")]
+    Busy(&'static str),
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("segment {segment} of product `{product}` is missing from Redis")]
+    SegmentMissing { product: ProductId, segment: SegmentIndex },
+    #[error("stored data cannot be read: {0}")]
+    Unreadable(String),
+    #[error("the request may or may not have taken effect, so repeat it: {0}")]
+    OutcomeUnknown(String),
+}
+
+impl SaleError {
+    pub const QUEUE_FULL: Self = Self::Busy("too many requests are waiting");
+    pub const TOO_LATE: Self = Self::Busy("the request's turn would not come within the request timeout");
+
+    /// Once a request has written something, a failure no longer means that it did nothing.
+    pub(super) fn after_a_write(self) -> Self {
+        match self {
+            Self::Busy(_) | Self::Unavailable(_) | Self::SegmentMissing { .. } => {
+                Self::OutcomeUnknown(self.to_string())
+            }
+            other => other,
+        }
+    }
+
+    pub(super) fn of_write(error: StoreError) -> Self {
+        match error {
+            StoreError::NotApplied(_) => error.into(),
+            StoreError::Unknown(_) => Self::OutcomeUnknown(error.to_string()),
+        }
+    }
+}
+
+/// For reads, which did nothing however they failed. Writes use [`SaleError::of_write`].
+impl From<StoreError> for SaleError {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error.to_string())
+    }
+}

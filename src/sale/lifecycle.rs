@@ -1,0 +1,101 @@
+//! Changes that span segments. Each is first recorded in the catalog as a [`Phase`], so whoever
+//! finds it unfinished can finish it.
+
+use tokio::time::sleep;
+
+use super::SaleError;
+use super::catalog::Catalog;
+use super::product::Product;
+use super::record::{Phase, Record};
+use super::segment::Segment;
+use super::sold_out::PROOF_LIFETIME;
+use crate::ledger::{Counters, ProductId, Settings};
+use crate::store::{Ack, Call};
+
+// The loops here repeat only when another admin got in between, and the request timeout ends them.
+
+/// Returns whether this call made the product.
+pub async fn create(catalog: &Catalog, id: &ProductId, settings: &Settings) -> Result<bool, SaleError> {
+    loop {
+        catalog.store.check_reachable()?;
+        let topology = catalog.store.topology();
+        let ours = Record::new(id, settings, &topology);
+        let stored = catalog.swap(&ours, Some(&ours)).await?;
+        if let Some(record) = finish(catalog, stored).await? {
+            if !record.was_created_with(settings, &topology) {
+                return Err(SaleError::ProductExists(id.clone()));
+            }
+            return Ok(record.creation == ours.creation);
+        }
+    }
+}
+
+pub async fn delete(catalog: &Catalog, id: &ProductId, force: bool) -> Result<(), SaleError> {
+    let mut stored = catalog.durable_record(id).await?;
+    let doomed = stored.as_ref().ok_or_else(|| SaleError::ProductNotFound(id.clone()))?.creation;
+    while let Some(record) = stored.filter(|record| record.creation == doomed) {
+        let next = if force || !record.is_on_sale() {
+            record.in_phase(Phase::Erasing)
+        } else if has_orders(&catalog.product_of(&record)).await? {
+            return Err(SaleError::ProductHasOrders(id.clone()));
+        } else {
+            record.with_rules(Phase::Stopping, |rules| rules.deleting = true)
+        };
+        stored = finish(catalog, catalog.swap(&record, Some(&next)).await?).await?;
+    }
+    Ok(())
+}
+
+/// Carries a durable record through its phases, until the product is live or gone.
+pub async fn finish(catalog: &Catalog, mut stored: Option<Record>) -> Result<Option<Record>, SaleError> {
+    while let Some(record) = stored.as_ref().filter(|record| record.phase != Phase::Live) {
+        let step = async { catalog.swap(record, do_phase(&catalog.product_of(record), record).await?.as_ref()).await };
+        stored = step.await.map_err(SaleError::after_a_write)?;
+    }
+    Ok(stored)
+}
+
+/// Does the phase's work on the segments, and returns the record that follows.
+async fn do_phase(product: &Product, record: &Record) -> Result<Option<Record>, SaleError> {
+    match record.phase {
+        Phase::Live => {}
+        Phase::Creating => {
+            let (stock, segments) = (record.settings.stock.get(), product.segments.len());
+            let opening = |segment: &Segment| Counters::opening(stock, segment.index.into(), segments);
+            on_every_segment(product, |segment| segment.create_call(&opening(segment), &record.rules)).await?;
+        }
+        Phase::Changing => spread_rules(product, record).await?,
+        Phase::Stopping => {
+            spread_rules(product, record).await?;
+            if has_orders(product).await? {
+                return Ok(Some(record.with_rules(Phase::Changing, |rules| rules.deleting = false)));
+            }
+            return Ok(Some(record.in_phase(Phase::Erasing)));
+        }
+        Phase::Erasing => {
+            let turn_keys = product.transfers.turn.stored_keys();
+            on_every_segment(product, |segment| segment.erase_call(if segment.index == 0 { &turn_keys } else { &[] }))
+                .await?;
+            sleep(PROOF_LIFETIME).await;
+            return Ok(None);
+        }
+    }
+    Ok(Some(record.in_phase(Phase::Live)))
+}
+
+async fn spread_rules(product: &Product, record: &Record) -> Result<(), SaleError> {
+    on_every_segment(product, |segment| segment.set_rules_call(&record.rules)).await?;
+    // Until then, an instance may still answer from a proof that carries the old rules.
+    sleep(PROOF_LIFETIME).await;
+    Ok(())
+}
+
+async fn has_orders(product: &Product) -> Result<bool, SaleError> {
+    Ok(product.read_durably().await?.iter().any(|segment| segment.counters.ordered > 0))
+}
+
+async fn on_every_segment(product: &Product, call: impl Fn(&Segment) -> Call) -> Result<(), SaleError> {
+    let calls: Vec<Call> = product.segments.iter().map(|segment| call(segment)).collect();
+    // A call that finds its work done by another writes nothing, hence the barrier.
+    Ok(product.store.run_all::<()>(&calls, Ack::Barrier).await.into_iter().collect::<Result<(), _>>()?)
+}

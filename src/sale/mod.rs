@@ -1,0 +1,215 @@
+//! The sale on Redis. [`Sales`] is all that the layers above see of it.
+
+mod audit;
+mod batcher;
+mod catalog;
+mod error;
+mod export;
+mod lifecycle;
+mod product;
+mod purchase;
+mod queue;
+mod record;
+mod segment;
+mod sold_out;
+mod transfer;
+mod upkeep;
+mod views;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use tokio::time::{Instant, timeout_at};
+
+pub use error::SaleError;
+pub use purchase::{PurchaseRequest, Purchased};
+pub use views::{AuditReport, OrderView, ProductView, SegmentView};
+
+use crate::ledger::{OrderId, ProductId, Settings};
+use crate::store::Store;
+use crate::telemetry::{self, PurchaseMetrics};
+use catalog::{Catalog, Name};
+use product::Product;
+
+/// How many products a listing reads at once.
+const LISTING_WIDTH: usize = 8;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Every write is answered within this.
+    pub request_timeout: Duration,
+    /// A sleep inside the lock for each order, for benchmarks.
+    pub simulated_work: Duration,
+}
+
+/// How old a product's counts may be.
+#[derive(Clone, Copy, Debug)]
+pub enum Freshness {
+    Now,
+    Recent,
+}
+
+pub struct Sales {
+    store: Store,
+    catalog: Arc<Catalog>,
+    request_timeout: Duration,
+    /// For purchases that name no known product, so that a buyer cannot add a series.
+    stray_purchases: PurchaseMetrics,
+}
+
+impl Sales {
+    pub fn open(store: Store, options: Options) -> Arc<Self> {
+        let sales = Arc::new(Self {
+            catalog: Catalog::new(store.clone(), options.simulated_work),
+            store,
+            request_timeout: options.request_timeout,
+            stray_purchases: PurchaseMetrics::new(""),
+        });
+        upkeep::start(&sales);
+        sales
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn request_timeout(&self) -> Duration {
+        self.request_timeout
+    }
+
+    pub async fn purchase(&self, request: &PurchaseRequest) -> Result<Purchased, SaleError> {
+        let deadline = request.arrived + self.request_timeout;
+        let buy = |product: Arc<Product>| async move { product.purchase(request, deadline).await };
+        self.with_product(Name::Id(request.product.clone()), deadline, buy).await
+    }
+
+    pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
+        let found = self.read(Name::Creation(id.creation), |product| async move {
+            let segment = product.segments.get(usize::from(id.segment)).ok_or(SaleError::OrderNotFound)?;
+            let order = segment.look_up(id.key).await?.ok_or(SaleError::OrderNotFound)?;
+            Ok(product.order_view(id.segment, order))
+        });
+        found.await
+    }
+
+    /// Also tells whether this call created the product.
+    pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<(ProductView, bool), SaleError> {
+        let creation = async {
+            let is_new = lifecycle::create(&self.catalog, id, settings).await?;
+            Ok((self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?, is_new))
+        };
+        self.write(creation).await
+    }
+
+    pub async fn delete(&self, id: &ProductId, force: bool) -> Result<(), SaleError> {
+        self.write(lifecycle::delete(&self.catalog, id, force)).await
+    }
+
+    pub async fn product(&self, id: &ProductId, freshness: Freshness) -> Result<ProductView, SaleError> {
+        let not_before = match freshness {
+            Freshness::Now => Instant::now(),
+            Freshness::Recent => Instant::now() - sold_out::PROOF_LIFETIME,
+        };
+        let view = |product: Arc<Product>| async move { Ok(product.view(&*product.proof_since(not_before).await?)) };
+        self.read(Name::Id(id.clone()), view).await
+    }
+
+    pub async fn products(&self) -> Result<Vec<ProductView>, SaleError> {
+        by_deadline(self.deadline(), self.catalog.refresh()).await?;
+        let views = stream::iter(self.catalog.known()).map(|product| async move {
+            match self.product(&product.record.id, Freshness::Now).await {
+                Err(SaleError::ProductNotFound(_)) => Ok(None),
+                view => view.map(Some),
+            }
+        });
+        let views: Vec<_> = views.buffered(LISTING_WIDTH).try_collect().await?;
+        Ok(views.into_iter().flatten().collect())
+    }
+
+    pub async fn segments(&self, id: &ProductId) -> Result<Vec<SegmentView>, SaleError> {
+        self.read(Name::Id(id.clone()), |product| async move { product.segment_views().await }).await
+    }
+
+    /// Every order made before the call, a page at a time.
+    pub async fn export(
+        &self,
+        id: &ProductId,
+    ) -> Result<impl Stream<Item = Result<Vec<OrderView>, SaleError>> + use<>, SaleError> {
+        self.read(Name::Id(id.clone()), export::begin).await
+    }
+
+    pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, SaleError> {
+        // Without the catalog's word, a deleted product would pass for one that lost its segments.
+        let product = by_deadline(self.deadline(), self.catalog.fetch(Name::Id(id.clone()))).await?;
+        audit::audit(&product).await
+    }
+
+    pub fn record_purchase(&self, product: Option<&ProductId>, outcome: &'static str, took: Duration) {
+        match product.and_then(|id| self.catalog.cached(&Name::Id(id.clone()))) {
+            Some(product) => product.metrics.purchases.record(outcome, took),
+            None => self.stray_purchases.record(outcome, took),
+        }
+    }
+
+    pub fn render_metrics(&self) -> String {
+        telemetry::render(&self.recorders())
+    }
+
+    fn recorders(&self) -> Vec<metrics_exporter_prometheus::PrometheusHandle> {
+        let products = self.catalog.known();
+        let all = products.iter().map(|product| &product.metrics.purchases).chain([&self.stray_purchases]);
+        all.map(PurchaseMetrics::handle).collect()
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.request_timeout
+    }
+
+    async fn write<T>(&self, change: impl Future<Output = Result<T, SaleError>>) -> Result<T, SaleError> {
+        let late = || Err(SaleError::OutcomeUnknown("Redis did not finish within the request timeout".into()));
+        timeout_at(self.deadline(), change).await.unwrap_or_else(|_| late())
+    }
+
+    async fn read<T, F>(&self, name: Name, read: impl Fn(Arc<Product>) -> F) -> Result<T, SaleError>
+    where
+        F: Future<Output = Result<T, SaleError>>,
+    {
+        let deadline = self.deadline();
+        by_deadline(deadline, self.with_product(name, deadline, read)).await
+    }
+
+    /// Acts on the cached product. A missing segment may mean that the product was deleted, and
+    /// perhaps made again, so then the catalog is asked.
+    async fn with_product<T, F>(
+        &self,
+        name: Name,
+        deadline: Instant,
+        act: impl Fn(Arc<Product>) -> F,
+    ) -> Result<T, SaleError>
+    where
+        F: Future<Output = Result<T, SaleError>>,
+    {
+        let mut product = match self.catalog.cached(&name) {
+            Some(product) => product,
+            None => by_deadline(deadline, self.catalog.fetch(name.clone())).await?,
+        };
+        loop {
+            let tried = product.record.creation;
+            let missing = match act(product).await {
+                Err(missing @ SaleError::SegmentMissing { .. }) => missing,
+                result => return result,
+            };
+            product = by_deadline(deadline, self.catalog.fetch(name.clone())).await?;
+            if product.record.creation == tried {
+                return Err(missing);
+            }
+        }
+    }
+}
+
+/// Only for steps that change nothing.
+async fn by_deadline<T>(deadline: Instant, read: impl Future<Output = Result<T, SaleError>>) -> Result<T, SaleError> {
+    let late = || Err(SaleError::Unavailable("Redis did not answer within the request timeout".into()));
+    timeout_at(deadline, read).await.unwrap_or_else(|_| late())
+}

@@ -1,0 +1,107 @@
+//! One product, as one instance sees it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::record::Record;
+use super::segment::{Books, Pace, Segment};
+use super::sold_out::{Proof, Proofs};
+use super::transfer::Transfers;
+use super::{OrderView, ProductView, SaleError, SegmentView};
+use crate::ledger::{Order, OrderId, Reads, SegmentCount, SegmentIndex, Snapshot};
+use crate::lock;
+use crate::store::{Ack, Call, Slot, Store};
+use crate::telemetry::ProductMetrics;
+
+pub struct Product {
+    /// As first seen. Its phase and rules may be stale; the segments have the rules in force.
+    pub record: Record,
+    pub store: Store,
+    pub segments: Vec<Arc<Segment>>,
+    pub proofs: Proofs,
+    pub transfers: Transfers,
+    pub metrics: Arc<ProductMetrics>,
+}
+
+impl Product {
+    pub fn new(record: Record, store: &Store, locks: &lock::Client, simulated_work: Duration) -> Self {
+        let metrics = Arc::new(ProductMetrics::new(&record.id));
+        let pace = Pace { batch: record.settings.batch().get() as usize, simulated_work };
+        let segment = |index| Segment::new(&record, index as SegmentIndex, store, locks, pace, &metrics);
+        let segments = (0..record.tags.len()).map(segment).map(Arc::new).collect();
+        let transfers = Transfers::new(&record, locks);
+        Self { record, store: store.clone(), segments, proofs: Proofs::default(), transfers, metrics }
+    }
+
+    /// Each segment's counters and rules, in one round trip to each primary.
+    pub async fn read_each(&self, ack: Ack) -> Vec<Result<Snapshot, SaleError>> {
+        let nothing_more = Reads::default();
+        let calls: Vec<Call> = self.segments.iter().map(|segment| segment.read_call(&nothing_more)).collect();
+        let replies = self.store.run_all(&calls, ack).await;
+        self.segments.iter().zip(replies).map(|(segment, reply)| segment.snapshot_of(&nothing_more, reply?)).collect()
+    }
+
+    pub async fn read_durably(&self) -> Result<Vec<Snapshot>, SaleError> {
+        self.read_each(Ack::Barrier).await.into_iter().collect()
+    }
+
+    /// Each segment's whole books, through the barrier.
+    pub async fn books_of_each(&self) -> Vec<Result<Books, SaleError>> {
+        let calls: Vec<Call> = self.segments.iter().map(|segment| segment.books_call()).collect();
+        let replies = self.store.run_all(&calls, Ack::Barrier).await;
+        self.segments.iter().zip(replies).map(|(segment, reply)| segment.books_of(reply?)).collect()
+    }
+
+    pub fn view(&self, proof: &Proof) -> ProductView {
+        let Proof { counts, rules, .. } = proof;
+        ProductView {
+            id: self.record.id.clone(),
+            stock: self.record.settings.stock,
+            segments: SegmentCount::clamped(self.segments.len() as u64),
+            batch: self.record.settings.batch(),
+            limit_per_user: rules.limit_per_user,
+            state: rules.state(counts.available),
+            paused: false,
+            total: counts.total,
+            available: counts.available,
+            held: counts.held,
+            sold: counts.sold,
+            server_time: proof.now(),
+        }
+    }
+
+    pub async fn segment_views(&self) -> Result<Vec<SegmentView>, SaleError> {
+        let snapshots = self.read_durably().await?;
+        let topology = self.store.topology();
+        let view = |(segment, Snapshot { counters, .. }): (&Arc<Segment>, Snapshot)| {
+            let slot = Slot::of(segment.stock_key());
+            SegmentView {
+                index: segment.index,
+                stock_key: segment.stock_key().into(),
+                lock_key: segment.lock_key().into(),
+                slot: slot.0,
+                node: topology.owner(slot).map(|node| node.address().into()).unwrap_or_default(),
+                available: counters.available,
+                held: counters.held,
+                sold: counters.sold,
+            }
+        };
+        Ok(self.segments.iter().zip(snapshots).map(view).collect())
+    }
+
+    pub fn order_view(&self, segment: SegmentIndex, order: Order) -> OrderView {
+        OrderView {
+            order_id: OrderId { creation: self.record.creation, segment, key: order.key },
+            product_id: self.record.id.clone(),
+            user_id: order.user,
+            quantity: order.quantity,
+            status: order.status,
+            segment,
+            version: order.version,
+            created_at: order.created_at,
+            updated_at: order.updated_at,
+            expires_at: order.expires_at,
+            reference: order.reference,
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A product's entry in the catalog, stored as JSON.
+
+use serde::{Deserialize, Serialize};
+
+use super::SaleError;
+use crate::ledger::{CreationId, ProductId, Rules, Secret, SegmentCount, Settings};
+use crate::store::Topology;
+
+/// The version of all that is stored in Redis. The catalog and each segment carry it.
+pub const FORMAT: u32 = 1;
+
+/// Two keep a primary busy while one waits for its replicas. More only make the batches smaller.
+const DEFAULT_SEGMENTS_PER_PRIMARY: usize = 2;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    format: u32,
+    pub id: ProductId,
+    pub creation: CreationId,
+    pub secret: Secret,
+    /// Each segment's hash tag.
+    pub tags: Vec<u32>,
+    pub settings: Settings,
+    pub rules: Rules,
+    pub phase: Phase,
+    /// The text that this was read from, which a swap compares.
+    #[serde(skip)]
+    pub stored_as: String,
+}
+
+/// What must still be done to the segments. Any instance can do it, and do it twice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// Make them. Nothing sells yet.
+    Creating,
+    /// Nothing.
+    Live,
+    /// Hand them the rules.
+    Changing,
+    /// Hand them the rules, which stop sales, then erase the product unless it has orders.
+    Stopping,
+    /// Erase them.
+    Erasing,
+}
+
+impl Record {
+    pub fn new(id: &ProductId, settings: &Settings, topology: &Topology) -> Self {
+        let slots = topology.spread(segments_for(settings, topology));
+        Self {
+            format: FORMAT,
+            id: id.clone(),
+            creation: CreationId::new(rand::random()),
+            secret: Secret(rand::random()),
+            tags: slots.into_iter().map(|slot| slot.tag()).collect(),
+            settings: settings.clone(),
+            rules: settings.first_rules(),
+            phase: Phase::Creating,
+            stored_as: String::new(),
+        }
+    }
+
+    pub fn decode(text: String) -> Result<Self, SaleError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+        let unreadable = |error: serde_json::Error| {
+            // The error's own text may quote the record, which holds a secret.
+            SaleError::Unreadable(format!("a catalog entry is damaged at column {}", error.column()))
+        };
+        check_format(serde_json::from_str::<Versioned>(&text).map_err(unreadable)?.format.into())?;
+        let record: Self = serde_json::from_str(&text).map_err(unreadable)?;
+        Ok(Self { stored_as: text, ..record })
+    }
+
+    pub fn encode(&self) -> String {
+        serde_json::to_string(self).expect("a record is plain data")
+    }
+
+    pub fn is_on_sale(&self) -> bool {
+        !matches!(self.phase, Phase::Creating | Phase::Erasing)
+    }
+
+    /// A default that is spelled out is the same setting, and so is one that has since changed.
+    pub fn was_created_with(&self, settings: &Settings, topology: &Topology) -> bool {
+        let same_segments =
+            settings.segments == self.settings.segments || segments_for(settings, topology) == self.tags.len();
+        let rest = |settings: &Settings| Settings { segments: None, batch: Some(settings.batch()), ..settings.clone() };
+        same_segments && rest(settings) == rest(&self.settings)
+    }
+
+    pub fn in_phase(&self, phase: Phase) -> Self {
+        Self { phase, ..self.clone() }
+    }
+
+    pub fn with_rules(&self, phase: Phase, change: impl FnOnce(&mut Rules)) -> Self {
+        let mut next = self.in_phase(phase);
+        change(&mut next.rules);
+        next.rules.version += 1;
+        next
+    }
+}
+
+pub fn check_format(found: u64) -> Result<(), SaleError> {
+    if found == u64::from(FORMAT) {
+        return Ok(());
+    }
+    Err(SaleError::Unreadable(format!("it has format {found}, and this seckill reads format {FORMAT}")))
+}
+
+fn segments_for(settings: &Settings, topology: &Topology) -> usize {
+    let default = || SegmentCount::clamped((topology.primaries().len() * DEFAULT_SEGMENTS_PER_PRIMARY) as u64);
+    settings.segments.unwrap_or_else(default).get() as usize
+}

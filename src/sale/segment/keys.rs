@@ -1,0 +1,39 @@
+use crate::ledger::SegmentIndex;
+use crate::sale::record::Record;
+
+/// A segment's keys. They share a hash tag, so one script can change them all.
+pub struct Keys {
+    /// Hash: the format, the counters and the rules.
+    pub stock: String,
+    /// Hash: each user's account.
+    pub users: String,
+    /// Hash: each order as it now stands.
+    pub orders: String,
+    /// Hash: the units ever sent to and received from each other segment.
+    pub transfers: String,
+    /// Stream: one entry for each batch, whose id is the number of its last event.
+    pub events: String,
+}
+
+/// Holds no text of a caller's, and nothing that another creation of the product would share.
+pub fn key_prefix(record: &Record, index: SegmentIndex) -> String {
+    format!("seckill:{{{}}}:{}:{index}", record.tags[usize::from(index)], record.creation)
+}
+
+impl Keys {
+    pub fn new(prefix: &str) -> Self {
+        let key = |name: &str| format!("{prefix}:{name}");
+        Self {
+            stock: key("stock"),
+            users: key("users"),
+            orders: key("orders"),
+            transfers: key("transfers"),
+            events: key("events"),
+        }
+    }
+
+    /// In the order that every script takes them.
+    pub fn all(&self) -> [&str; 5] {
+        [&self.stock, &self.users, &self.orders, &self.transfers, &self.events]
+    }
+}

@@ -1,0 +1,123 @@
+//! One segment of a product: its keys, its lock, and the queue in front of them.
+
+mod batch;
+mod codec;
+mod hold;
+mod keys;
+mod reads;
+mod setup;
+mod ticket;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+pub use batch::Pace;
+pub use keys::key_prefix;
+pub use reads::{Books, PAGE, pages_up_to};
+pub use ticket::Delivery;
+
+use super::SaleError;
+use super::batcher::Batcher;
+use super::queue::Queue;
+use super::record::Record;
+use crate::ledger::{Command, Order, OrderKey, Outcome, ProductId, SegmentIndex};
+use crate::lock::{self, FencedLock};
+use crate::store::{Slot, Store};
+use crate::telemetry::ProductMetrics;
+use keys::Keys;
+use ticket::{GaveUp, Ticket};
+
+/// A request that finds this many waiting is told `busy` at once.
+pub const MAX_WAITING: usize = 1_000;
+/// How long a dead instance stalls a segment. It can be this short because the commit checks
+/// the hold: a lease that ends too soon costs a retry, never a unit.
+const LEASE: Duration = Duration::from_secs(1);
+
+pub struct Segment {
+    pub index: SegmentIndex,
+    product: ProductId,
+    keys: Keys,
+    store: Store,
+    lock: FencedLock,
+    pace: Pace,
+    queue: Queue<Ticket>,
+    look_ups: Batcher<OrderKey, Option<Order>>,
+    /// Why the last batch failed, if it did.
+    trouble: Mutex<Option<SaleError>>,
+    metrics: Arc<ProductMetrics>,
+}
+
+impl Segment {
+    pub fn new(
+        record: &Record,
+        index: SegmentIndex,
+        store: &Store,
+        locks: &lock::Client,
+        pace: Pace,
+        metrics: &Arc<ProductMetrics>,
+    ) -> Self {
+        let prefix = key_prefix(record, index);
+        Self {
+            index,
+            product: record.id.clone(),
+            keys: Keys::new(&prefix),
+            store: store.clone(),
+            lock: lock_named(locks, &format!("{prefix}:lock")),
+            pace,
+            queue: Queue::new(MAX_WAITING),
+            look_ups: Batcher::default(),
+            trouble: Mutex::default(),
+            metrics: Arc::clone(metrics),
+        }
+    }
+
+    pub fn stock_key(&self) -> &str {
+        &self.keys.stock
+    }
+
+    pub fn lock_key(&self) -> &str {
+        self.lock.name()
+    }
+
+    /// Runs a command under the lock, and returns its outcome once that is durable.
+    pub async fn submit(
+        self: &Arc<Self>,
+        command: Command,
+        delivery: Option<Delivery>,
+        deadline: Instant,
+    ) -> Result<Outcome, SaleError> {
+        // A whole round of transfers waits for these, so they go first.
+        let is_for_a_transfer = delivery.is_some() || matches!(command, Command::Give { .. });
+        let (ticket, stub) = Ticket::new(command, delivery, deadline);
+        let worker = || Arc::clone(self).work();
+        if is_for_a_transfer {
+            self.queue.push_front(ticket, worker);
+        } else {
+            self.queue.push(ticket, worker)?;
+        }
+        stub.outcome().await.unwrap_or_else(|gave_up| Err(self.explain(gave_up)))
+    }
+
+    fn explain(&self, gave_up: GaveUp) -> SaleError {
+        let topology = self.store.topology();
+        let outage = topology.owner(Slot::of(&self.keys.stock)).and_then(|node| node.health().err());
+        let trouble = outage.map(SaleError::from).or_else(|| self.trouble.lock().clone());
+        match (gave_up, trouble) {
+            (GaveUp::BeforeAnyCommit, trouble) => trouble.unwrap_or(SaleError::TOO_LATE),
+            (GaveUp::InDoubt, Some(trouble)) => SaleError::OutcomeUnknown(trouble.to_string()),
+            (GaveUp::InDoubt, None) => SaleError::OutcomeUnknown("its commit was not confirmed in time".into()),
+        }
+    }
+
+    fn missing(&self) -> SaleError {
+        SaleError::SegmentMissing { product: self.product.clone(), segment: self.index }
+    }
+}
+
+pub fn lock_named(locks: &lock::Client, name: &str) -> FencedLock {
+    locks.fenced_lock(name).expect("a segment's keys have a hash tag").with_lease(LEASE).with_unreplicated_grants()
+}

@@ -1,0 +1,143 @@
+//! A command in a segment's queue, and what its caller may be told if time runs out.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, timeout_at};
+
+use crate::ledger::{Command, Credit, Outcome, Timestamp};
+use crate::sale::SaleError;
+
+/// Credits to apply in the same commit as a command.
+pub struct Delivery {
+    credits: Vec<Credit>,
+    /// Tells the round of transfers, by being dropped, that the command is done.
+    _receipt: Option<mpsc::Sender<()>>,
+}
+
+impl Delivery {
+    pub fn new(credits: &[Credit], receipt: Option<&mpsc::Sender<()>>) -> Self {
+        Self { credits: credits.to_vec(), _receipt: receipt.cloned() }
+    }
+}
+
+/// The worker's half.
+pub struct Ticket {
+    pub command: Command,
+    pub deadline: Instant,
+    pub queued_at: Instant,
+    delivery: Option<Delivery>,
+    /// Taken by the worker before a commit, or by the caller as it gives up: never by both.
+    claimed: Arc<AtomicBool>,
+    /// It was in a commit whose outcome is unknown.
+    in_doubt: bool,
+    /// When such a commit would have made its order.
+    maybe_created_at: Vec<Timestamp>,
+    reply: oneshot::Sender<Result<Outcome, SaleError>>,
+}
+
+/// The caller's half.
+pub struct Stub {
+    deadline: Instant,
+    claimed: Arc<AtomicBool>,
+    answer: oneshot::Receiver<Result<Outcome, SaleError>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum GaveUp {
+    /// The command did nothing, and now never will.
+    BeforeAnyCommit,
+    InDoubt,
+}
+
+impl Ticket {
+    pub fn new(command: Command, delivery: Option<Delivery>, deadline: Instant) -> (Self, Stub) {
+        let (reply, answer) = oneshot::channel();
+        let claimed = Arc::new(AtomicBool::new(false));
+        let stub = Stub { deadline, claimed: Arc::clone(&claimed), answer };
+        let (queued_at, maybe_created_at) = (Instant::now(), Vec::new());
+        (Self { command, deadline, queued_at, delivery, claimed, in_doubt: false, maybe_created_at, reply }, stub)
+    }
+
+    pub fn credits(&self) -> &[Credit] {
+        self.delivery.as_ref().map_or(&[], |delivery| &delivery.credits)
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.reply.is_closed()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.in_doubt
+    }
+
+    /// False if the caller has already been told that the command did nothing.
+    pub fn enter_commit(&self) -> bool {
+        self.in_doubt || !self.claimed.swap(true, Ordering::AcqRel)
+    }
+
+    pub fn commit_was_not_applied(&self) {
+        self.claimed.store(self.in_doubt, Ordering::Release);
+    }
+
+    pub fn commit_is_unknown(&mut self, decided: &Outcome) {
+        self.in_doubt = true;
+        if let Outcome::Created(order) = decided {
+            self.maybe_created_at.push(order.created_at);
+        }
+    }
+
+    pub fn answer(self, answer: Result<Outcome, SaleError>) {
+        let answer = answer.map(|outcome| match outcome {
+            // The order that it finds is its own, from a commit that did go through.
+            Outcome::Replayed(order) if self.maybe_created_at.contains(&order.created_at) => Outcome::Created(order),
+            outcome => outcome,
+        });
+        let _caller_left = self.reply.send(answer);
+    }
+}
+
+impl Stub {
+    /// Gives up at the deadline, or as soon as the worker drops the ticket.
+    pub async fn outcome(self) -> Result<Result<Outcome, SaleError>, GaveUp> {
+        match timeout_at(self.deadline, self.answer).await {
+            Ok(Ok(answer)) => Ok(answer),
+            _ if self.claimed.swap(true, Ordering::AcqRel) => Err(GaveUp::InDoubt),
+            _ => Err(GaveUp::BeforeAnyCommit),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn overdue() -> (Ticket, Stub) {
+        Ticket::new(Command::Settle, None, Instant::now())
+    }
+
+    #[tokio::test]
+    async fn a_request_that_was_told_it_did_nothing_enters_no_commit() {
+        let (ticket, stub) = overdue();
+        assert_eq!(stub.outcome().await.unwrap_err(), GaveUp::BeforeAnyCommit);
+        assert!(!ticket.enter_commit());
+    }
+
+    #[tokio::test]
+    async fn a_request_that_times_out_during_its_commit_is_in_doubt() {
+        let (ticket, stub) = overdue();
+        assert!(ticket.enter_commit());
+        assert_eq!(stub.outcome().await.unwrap_err(), GaveUp::InDoubt);
+    }
+
+    #[tokio::test]
+    async fn a_refused_commit_does_not_clear_the_doubt_of_an_earlier_one() {
+        let (mut ticket, stub) = overdue();
+        assert!(ticket.enter_commit());
+        ticket.commit_is_unknown(&Outcome::Settled);
+        assert!(ticket.enter_commit());
+        ticket.commit_was_not_applied();
+        assert_eq!(stub.outcome().await.unwrap_err(), GaveUp::InDoubt);
+    }
+}

@@ -1,0 +1,82 @@
+//! The heart of the service: one hold of a segment's lock serves a whole batch.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::Segment;
+use super::batch::Batch;
+use crate::ledger::{self, Decision, Outcome};
+use crate::lock::Released;
+use crate::sale::SaleError;
+use crate::store::StoreError;
+
+/// Between tries of a batch whose outcome is unknown.
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+
+impl Segment {
+    pub(super) async fn work(self: Arc<Self>) {
+        let mut batch = Batch::default();
+        while !batch.is_empty() || self.queue.has_work() {
+            let trouble = self.serve(&mut batch).await.err();
+            self.note_trouble(trouble.as_ref());
+            if let Some(error) = trouble {
+                batch.fail(&error);
+                if !batch.is_empty() {
+                    sleep(RETRY_PAUSE).await;
+                }
+            }
+        }
+    }
+
+    /// Answers the batch, or leaves it to be run again.
+    async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
+        let Some((guard, snapshot)) = self.lock_and_read(batch).await? else { return Ok(()) };
+        let granted_at = Instant::now();
+        batch.waiting_since().inspect(|since| self.metrics.lock_wait.record(granted_at - *since));
+        batch.enter_commit();
+
+        let rules_version = snapshot.rules.version;
+        let Decision { outcomes, writes } = ledger::decide(snapshot, batch.credits(), batch.commands());
+        self.simulate_work(&outcomes).await;
+
+        match self.commit_and_unlock(guard, rules_version, &writes).await {
+            Ok(Released::Done) => {
+                self.metrics.lock_hold.record(granted_at.elapsed());
+                self.metrics.batch_size.record(batch.len() as f64);
+                batch.answer(outcomes);
+                Ok(())
+            }
+            // The lease ended or the rules changed, so the decision is void.
+            Ok(Released::Lost | Released::Declined) => {
+                batch.commit_was_not_applied();
+                Ok(())
+            }
+            Err(error @ StoreError::NotApplied(_)) => {
+                batch.commit_was_not_applied();
+                Err(error.into())
+            }
+            Err(error @ StoreError::Unknown(_)) => {
+                batch.commit_is_unknown(&outcomes);
+                Err(error.into())
+            }
+        }
+    }
+
+    async fn simulate_work(&self, outcomes: &[Outcome]) {
+        if !self.pace.simulated_work.is_zero() {
+            for _ in outcomes.iter().filter(|outcome| matches!(outcome, Outcome::Created(_))) {
+                sleep(self.pace.simulated_work).await;
+            }
+        }
+    }
+
+    /// Logs the first failure of a run of them.
+    fn note_trouble(&self, trouble: Option<&SaleError>) {
+        let before = std::mem::replace(&mut *self.trouble.lock(), trouble.cloned());
+        if let (None, Some(error)) = (before, trouble) {
+            tracing::warn!(product = ?&*self.product, segment = self.index, "a batch failed: {error}");
+        }
+    }
+}

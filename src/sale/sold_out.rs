@@ -1,0 +1,94 @@
+//! The proof that a product lacks units, and how a crowd is answered from it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arc_swap::ArcSwapOption;
+use tokio::time::Instant;
+
+use super::product::Product;
+use super::{SaleError, by_deadline};
+use crate::ledger::{Counters, Counts, Quantity, Refusal, Rules, Snapshot, Timestamp};
+
+/// A proof answers requests that arrive up to this long after its start. So stock that comes back
+/// is for sale everywhere within this, and a change of rules waits this out.
+pub const PROOF_LIFETIME: Duration = Duration::from_millis(250);
+
+#[derive(Debug)]
+pub struct Proof {
+    pub counts: Counts,
+    pub rules: Rules,
+    /// Redis's clock, and ours at about the same moment.
+    clock: (Timestamp, Instant),
+}
+
+impl Proof {
+    pub fn now(&self) -> Timestamp {
+        Timestamp(self.clock.0.0 + self.clock.1.elapsed().as_millis() as i64)
+    }
+
+    /// `None` unless the stock is lacking. If it is, the rules' own refusal still comes first.
+    pub fn refusal(&self, quantity: Quantity) -> Option<Refusal> {
+        self.counts.refusal(quantity).map(|for_stock| self.rules.refusal().unwrap_or(for_stock))
+    }
+}
+
+/// A product's latest attempt at a proof. One runs at a time, and all who wait share it.
+#[derive(Default)]
+pub struct Proofs {
+    latest: ArcSwapOption<Attempt>,
+    proving: tokio::sync::Mutex<()>,
+}
+
+struct Attempt {
+    started: Instant,
+    result: Result<Arc<Proof>, SaleError>,
+}
+
+impl Proofs {
+    fn started_since(&self, not_before: Instant) -> Option<Result<Arc<Proof>, SaleError>> {
+        let latest = self.latest.load();
+        latest.as_ref().filter(|attempt| attempt.started >= not_before).map(|attempt| attempt.result.clone())
+    }
+
+    fn last_refused(&self, quantity: Quantity) -> bool {
+        let latest = self.latest.load();
+        let proof = latest.as_ref().and_then(|attempt| attempt.result.as_ref().ok());
+        proof.is_some_and(|proof| proof.refusal(quantity).is_some())
+    }
+}
+
+impl Product {
+    /// A proof begun no earlier than `not_before`.
+    pub async fn proof_since(&self, not_before: Instant) -> Result<Arc<Proof>, SaleError> {
+        if let Some(result) = self.proofs.started_since(not_before) {
+            return result;
+        }
+        let _proving = self.proofs.proving.lock().await;
+        if let Some(result) = self.proofs.started_since(not_before) {
+            return result;
+        }
+        let started = Instant::now();
+        let result = self.prove().await.map(Arc::new);
+        self.proofs.latest.store(Some(Arc::new(Attempt { started, result: result.clone() })));
+        result
+    }
+
+    /// Keeps a crowd that cannot be served away from the locks. It costs nothing while stock lasts.
+    pub async fn standing_refusal(&self, quantity: Quantity, arrived: Instant, deadline: Instant) -> Option<Refusal> {
+        if !self.proofs.last_refused(quantity) {
+            return None;
+        }
+        by_deadline(deadline, self.proof_since(arrived - PROOF_LIFETIME)).await.ok()?.refusal(quantity)
+    }
+
+    /// Both passes go through the barrier: an order that a failover may undo proves nothing.
+    async fn prove(&self) -> Result<Proof, SaleError> {
+        let counters = |pass: &[Snapshot]| pass.iter().map(|segment| segment.counters).collect::<Vec<Counters>>();
+        let first = self.read_durably().await?;
+        let second = self.read_durably().await?;
+        let counts = Counts::from_passes(&counters(&first), &counters(&second));
+        let newest = second.into_iter().max_by_key(|segment| segment.rules.version).expect("a product has a segment");
+        Ok(Proof { counts, rules: newest.rules, clock: (newest.now, Instant::now()) })
+    }
+}

@@ -1,0 +1,72 @@
+//! What each instance does without being asked. Each task ends when the sale is dropped.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::catalog::Catalog;
+use super::record::{Phase, Record};
+use super::{SaleError, Sales, lifecycle};
+use crate::telemetry;
+
+const INTERVAL: Duration = Duration::from_secs(1);
+/// A failover can make a revision repeat, so an unchanged one is trusted for only this long.
+const REVISION_TRUSTED_FOR: Duration = Duration::from_secs(30);
+
+pub fn start(sales: &Arc<Sales>) {
+    tokio::spawn(follow_catalog(Arc::downgrade(&sales.catalog)));
+    tokio::spawn(fold_metrics(Arc::downgrade(sales)));
+}
+
+async fn fold_metrics(sales: Weak<Sales>) {
+    while let Some(recorders) = sales.upgrade().map(|sales| sales.recorders()) {
+        telemetry::run_upkeep(&recorders);
+        sleep(INTERVAL).await;
+    }
+}
+
+async fn follow_catalog(catalog: Weak<Catalog>) {
+    let mut follower = Follower::default();
+    while let Some(catalog) = catalog.upgrade() {
+        if let Err(error) = follower.catch_up(&catalog).await {
+            tracing::debug!("the catalog was not followed: {error}");
+        }
+        drop(catalog);
+        sleep(INTERVAL).await;
+    }
+}
+
+#[derive(Default)]
+struct Follower {
+    last_read: Option<(Option<u64>, Instant)>,
+    unfinished: Vec<Record>,
+}
+
+impl Follower {
+    /// Refreshes the copy, and finishes changes that have stood still since the last look.
+    async fn catch_up(&mut self, catalog: &Catalog) -> Result<(), SaleError> {
+        let revision = catalog.revision().await?;
+        let unchanged =
+            self.last_read.is_some_and(|(last, at)| last == revision && at.elapsed() < REVISION_TRUSTED_FOR);
+        if unchanged && self.unfinished.is_empty() {
+            return Ok(());
+        }
+        let mut unfinished = catalog.refresh().await?;
+        unfinished.retain(|record| record.phase != Phase::Live);
+        self.last_read = Some((revision, Instant::now()));
+        let earlier = std::mem::replace(&mut self.unfinished, unfinished);
+        for stalled in self.unfinished.iter().filter(|now| earlier.iter().any(|then| then.stored_as == now.stored_as)) {
+            let finished = async { lifecycle::finish(catalog, catalog.durable_record(&stalled.id).await?).await };
+            match finished.await {
+                Ok(_) => {
+                    tracing::info!(product = ?&*stalled.id, phase = ?stalled.phase, "finished an abandoned change")
+                }
+                Err(error) => {
+                    tracing::warn!(product = ?&*stalled.id, "an abandoned change is still unfinished: {error}")
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,31 @@
+//! Real local processes, for the demo, the measurements and the tests. Each ends when its value
+//! is dropped, or when this process does.
+//!
+//! The tests include this folder by path, so it uses nothing else of the crate.
+
+mod cluster;
+mod instance;
+mod process;
+mod redis_server;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+pub use cluster::Cluster;
+pub use instance::Instance;
+pub use redis_server::RedisServer;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Asks until `holds` says yes or fails.
+pub async fn until<F: Future<Output = Result<bool>>>(what: &str, mut holds: impl FnMut() -> F) -> Result<()> {
+    let polling = async {
+        while !holds().await? {
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+        Ok(())
+    };
+    tokio::time::timeout(PATIENCE, polling).await.with_context(|| format!("waited {PATIENCE:?} for {what}"))?
+}

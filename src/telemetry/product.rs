@@ -1,0 +1,76 @@
+use std::time::Duration;
+
+use metrics::{Counter, Histogram, counter, histogram, with_local_recorder};
+use metrics_exporter_prometheus::{PrometheusHandle, PrometheusRecorder};
+use parking_lot::RwLock;
+
+/// The series of one product.
+pub struct ProductMetrics {
+    pub purchases: PurchaseMetrics,
+    pub lock_wait: Histogram,
+    pub lock_hold: Histogram,
+    pub batch_size: Histogram,
+    pub transfers: Counter,
+}
+
+impl ProductMetrics {
+    pub fn new(product: &str) -> Self {
+        let purchases = PurchaseMetrics::new(product);
+        let (lock_wait, lock_hold, batch_size, transfers) = with_local_recorder(&purchases.recorder, || {
+            (
+                histogram!("seckill_lock_wait_seconds"),
+                histogram!("seckill_lock_hold_seconds"),
+                histogram!("seckill_batch_size"),
+                counter!("seckill_transfers_total"),
+            )
+        });
+        Self { purchases, lock_wait, lock_hold, batch_size, transfers }
+    }
+}
+
+/// What buyers of one product were told.
+pub struct PurchaseMetrics {
+    recorder: PrometheusRecorder,
+    duration: Histogram,
+    /// Handles are kept, since finding one in the recorder costs more than the count.
+    outcomes: RwLock<Vec<(&'static str, Counter)>>,
+}
+
+impl PurchaseMetrics {
+    /// These start at zero, or a rate would miss the burst that opens or ends a sale.
+    const USUAL_OUTCOMES: [&str; 8] = [
+        "created",
+        "sold_out",
+        "replayed",
+        "not_enough_stock",
+        "limit_reached",
+        "busy",
+        "unavailable",
+        "outcome_unknown",
+    ];
+
+    pub fn new(product: &str) -> Self {
+        let recorder = super::builder().add_global_label("product", product).build_recorder();
+        let duration = with_local_recorder(&recorder, || histogram!("seckill_purchase_duration_seconds"));
+        let outcomes = Self::USUAL_OUTCOMES.map(|outcome| (outcome, register(&recorder, outcome)));
+        Self { recorder, duration, outcomes: RwLock::new(outcomes.into()) }
+    }
+
+    pub fn record(&self, outcome: &'static str, took: Duration) {
+        self.duration.record(took);
+        if let Some((_, counter)) = self.outcomes.read().iter().find(|(known, _)| *known == outcome) {
+            return counter.increment(1);
+        }
+        let counter = register(&self.recorder, outcome);
+        counter.increment(1);
+        self.outcomes.write().push((outcome, counter));
+    }
+
+    pub fn handle(&self) -> PrometheusHandle {
+        self.recorder.handle()
+    }
+}
+
+fn register(recorder: &PrometheusRecorder, outcome: &'static str) -> Counter {
+    with_local_recorder(recorder, || counter!("seckill_purchases_total", "outcome" => outcome))
+}
