@@ -27,5 +27,6 @@ pub async fn readyz(State(app): Shared) -> Result<Response, Problem> {
 }
 
 pub async fn metrics(State(app): Shared) -> Response {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.sales.render_metrics()).into_response()
+    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], app.sales.render_metrics().await)
+        .into_response()
 }

@@ -5,6 +5,7 @@ mod batcher;
 mod catalog;
 mod error;
 mod export;
+mod gauges;
 mod lifecycle;
 mod product;
 mod purchase;
@@ -152,8 +153,9 @@ impl Sales {
         }
     }
 
-    pub fn render_metrics(&self) -> String {
-        telemetry::render(&self.recorders())
+    pub async fn render_metrics(&self) -> String {
+        let gauges = gauges::read(&self.store, &self.catalog.known()).await;
+        telemetry::render(self.recorders().iter().chain([&gauges]))
     }
 
     fn recorders(&self) -> Vec<metrics_exporter_prometheus::PrometheusHandle> {

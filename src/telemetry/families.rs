@@ -32,6 +32,18 @@ pub const FAMILIES: &[Family] = &[
         "Time of a round trip to a Redis primary, WAIT included.",
     ),
     family("seckill_redis_errors_total", Kind::Counter, "Round trips to a Redis primary that failed."),
+    family("seckill_redis_up", Kind::Gauge, "1 if this instance reaches the Redis primary."),
+    family("seckill_redis_healthy_replicas", Kind::Gauge, "Replicas that a write to the Redis primary must reach."),
+    family("seckill_product_info", Kind::Gauge, "Always 1; its labels give a product's segments and batch."),
+    family("seckill_product_units", Kind::Gauge, "A product's units, by state. Every instance reports the same."),
+    family("seckill_segment_units", Kind::Gauge, "A segment's units, by state. Every instance reports the same."),
+    family(
+        "seckill_segment_ordered_units_total",
+        Kind::Counter,
+        "Units ever ordered from a segment. Every instance reports the same.",
+    ),
+    family("seckill_unreadable_segments", Kind::Gauge, "A product's segments that are missing or out of reach."),
+    family("seckill_queue_depth", Kind::Gauge, "Requests waiting for a segment on this instance."),
 ];
 
 pub struct Family {
@@ -42,6 +54,7 @@ pub struct Family {
 
 pub enum Kind {
     Counter,
+    Gauge,
     Histogram(&'static [f64]),
 }
 
@@ -54,6 +67,7 @@ impl Family {
         let Self { name, help, .. } = self;
         let kind = match self.kind {
             Kind::Counter => "counter",
+            Kind::Gauge => "gauge",
             Kind::Histogram(_) => "histogram",
         };
         format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")

@@ -34,6 +34,13 @@ pub fn run_upkeep<'a>(recorders: impl IntoIterator<Item = &'a PrometheusHandle>)
     recorders.into_iter().chain([&*PROCESS]).for_each(PrometheusHandle::run_upkeep);
 }
 
+/// A recorder that holds only what `record` sets.
+pub fn record_once(record: impl FnOnce()) -> PrometheusHandle {
+    let recorder = builder().build_recorder();
+    metrics::with_local_recorder(&recorder, record);
+    recorder.handle()
+}
+
 /// The text format wants each family in one piece, under one `HELP` and `TYPE`.
 pub fn render<'a>(recorders: impl IntoIterator<Item = &'a PrometheusHandle>) -> String {
     let mut sections: Vec<String> = FAMILIES.iter().map(families::Family::header).collect();
@@ -55,6 +62,6 @@ fn builder() -> PrometheusBuilder {
         Kind::Histogram(buckets) => builder
             .set_buckets_for_metric(Matcher::Full(family.name.into()), buckets)
             .expect("every histogram has buckets"),
-        Kind::Counter => builder,
+        Kind::Counter | Kind::Gauge => builder,
     })
 }

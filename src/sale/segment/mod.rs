@@ -83,6 +83,10 @@ impl Segment {
         self.lock.name()
     }
 
+    pub fn queue_depth(&self) -> usize {
+        self.queue.with_waiting(|waiting| waiting.len())
+    }
+
     /// Runs a command under the lock, and returns its outcome once that is durable.
     pub async fn submit(
         self: &Arc<Self>,

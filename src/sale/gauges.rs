@@ -1,0 +1,70 @@
+//! The metrics that are read at each scrape. They go to a recorder made for that scrape, so a
+//! series ends with its product or when its segment moves to another node.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use metrics::{counter, gauge};
+use metrics_exporter_prometheus::PrometheusHandle;
+use tokio::time::timeout;
+
+use super::SaleError;
+use super::product::Product;
+use crate::ledger::{Counters, Counts, Snapshot};
+use crate::store::{Ack, Slot, Store, Topology};
+use crate::telemetry;
+
+/// A scrape goes without the stock of a product that takes longer to read.
+const READ_PATIENCE: Duration = Duration::from_millis(800);
+
+pub async fn read(store: &Store, products: &[Arc<Product>]) -> PrometheusHandle {
+    let reads = join_all(products.iter().map(|product| timeout(READ_PATIENCE, product.read_each(Ack::Primary)))).await;
+    let topology = store.topology();
+    telemetry::record_once(|| {
+        for node in topology.primaries() {
+            let (health, labels) = (node.health(), [("node", node.address().to_owned())]);
+            gauge!("seckill_redis_up", &labels).set(u8::from(health.is_ok()));
+            gauge!("seckill_redis_healthy_replicas", &labels).set(health.unwrap_or(0));
+        }
+        for (product, segments) in products.iter().zip(reads) {
+            record_product(product);
+            record_stock(product, &segments.unwrap_or_default(), &topology);
+        }
+    })
+}
+
+fn record_product(product: &Product) {
+    let (id, segments) = (product.record.id.to_string(), product.segments.len().to_string());
+    let batch = product.record.settings.batch().get().to_string();
+    gauge!("seckill_product_info", "product" => id.clone(), "segments" => segments, "batch" => batch).set(1);
+    for segment in &product.segments {
+        gauge!("seckill_queue_depth", "product" => id.clone(), "segment" => segment.index.to_string())
+            .set(segment.queue_depth() as f64);
+    }
+}
+
+fn record_stock(product: &Product, reads: &[Result<Snapshot, SaleError>], topology: &Topology) {
+    let id = ("product", product.record.id.to_string());
+    let mut readable: Vec<Counters> = Vec::new();
+    for (segment, read) in product.segments.iter().zip(reads) {
+        let Ok(Snapshot { counters, .. }) = read else { continue };
+        let node = topology.owner(Slot::of(segment.stock_key())).map_or("", |node| node.address());
+        let labels = [id.clone(), ("segment", segment.index.to_string()), ("node", node.to_owned())];
+        counter!("seckill_segment_ordered_units_total", &labels).absolute(counters.ordered);
+        record_units("seckill_segment_units", &labels, [counters.available, counters.held, counters.sold]);
+        readable.push(*counters);
+    }
+    let unreadable = product.segments.len() - readable.len();
+    gauge!("seckill_unreadable_segments", &[id.clone()]).set(unreadable as f64);
+    if unreadable == 0 {
+        let counts = Counts::from_passes(&readable, &readable);
+        record_units("seckill_product_units", &[id], [counts.available, counts.held, counts.sold]);
+    }
+}
+
+fn record_units(family: &'static str, labels: &[(&'static str, String)], units: [u64; 3]) {
+    for (state, units) in ["available", "held", "sold"].into_iter().zip(units) {
+        gauge!(family, &[labels, &[("state", state.to_owned())]].concat()).set(units as f64);
+    }
+}
