@@ -123,7 +123,7 @@ mod tests {
     fn homes_and_order_ids_are_the_same_in_every_build() {
         let segment = SECRET.home_segment(&"ann".parse().unwrap(), 256);
         let id = OrderId { creation: CreationId::new(0x0123_4567_89ab_cdef), segment, key: key("ann", "k") };
-        assert_eq!(id.to_string(), "GOLDEN");
+        assert_eq!(id.to_string(), "AERUKZ4JVMDKPEVOM4JQBNGKBBRBHPDQ");
         assert_eq!(id.to_string().to_lowercase().parse::<OrderId>().unwrap(), id);
     }
 

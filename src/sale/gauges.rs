@@ -35,7 +35,7 @@ pub async fn read(store: &Store, products: &[Arc<Product>]) -> PrometheusHandle 
 }
 
 fn record_product(product: &Product) {
-    let (id, segments) = (product.record.id.to_string(), product.segments.len().to_string());
+    let (id, segments) = (telemetry::label(&product.record.id), product.segments.len().to_string());
     let batch = product.record.settings.batch().get().to_string();
     gauge!("seckill_product_info", "product" => id.clone(), "segments" => segments, "batch" => batch).set(1);
     for segment in &product.segments {
@@ -45,7 +45,7 @@ fn record_product(product: &Product) {
 }
 
 fn record_stock(product: &Product, reads: &[Result<Snapshot, SaleError>], topology: &Topology) {
-    let id = ("product", product.record.id.to_string());
+    let id = ("product", telemetry::label(&product.record.id));
     let mut readable: Vec<Counters> = Vec::new();
     for (segment, read) in product.segments.iter().zip(reads) {
         let Ok(Snapshot { counters, .. }) = read else { continue };
@@ -56,7 +56,7 @@ fn record_stock(product: &Product, reads: &[Result<Snapshot, SaleError>], topolo
         readable.push(*counters);
     }
     let unreadable = product.segments.len() - readable.len();
-    gauge!("seckill_unreadable_segments", &[id.clone()]).set(unreadable as f64);
+    gauge!("seckill_unreadable_segments", "product" => id.1.clone()).set(unreadable as f64);
     if unreadable == 0 {
         let counts = Counts::from_passes(&readable, &readable);
         record_units("seckill_product_units", &[id], [counts.available, counts.held, counts.sold]);

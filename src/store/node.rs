@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use metrics::{Counter, Histogram};
 use parking_lot::Mutex;
@@ -12,6 +12,8 @@ use super::{Info, StoreError};
 const POOL_SIZE: usize = 128;
 /// For lease renewals and topology polls, which must not queue behind commits.
 const URGENT_POOL_SIZE: usize = 8;
+/// Two polls without an answer.
+const SILENCE: Duration = Duration::from_millis(500);
 
 /// One Redis server.
 pub struct Node {
@@ -21,6 +23,7 @@ pub struct Node {
     pub(super) subscriptions: Subscriptions,
     /// The last poll's count of healthy replicas; `None` before the first.
     health: Mutex<Option<Result<u32, StoreError>>>,
+    last_polled: Mutex<Instant>,
     round_trips: Histogram,
     errors: Counter,
 }
@@ -33,6 +36,7 @@ impl Node {
             urgent_pool: Pool::new(server, URGENT_POOL_SIZE),
             subscriptions: Subscriptions::new(server),
             health: Mutex::new(None),
+            last_polled: Mutex::new(Instant::now()),
             round_trips: metrics::histogram!("seckill_redis_round_trip_seconds", "node" => address.clone()),
             errors: metrics::counter!("seckill_redis_errors_total", "node" => address.clone()),
             address,
@@ -50,12 +54,23 @@ impl Node {
         self.health.lock().clone().unwrap_or_else(unheard)
     }
 
+    /// Notices a frozen server before its poll has timed out. Enough to explain a delay, but too
+    /// hasty to refuse calls by.
+    pub fn check_responsive(&self) -> Result<(), StoreError> {
+        self.health()?;
+        if self.last_polled.lock().elapsed() > SILENCE {
+            return Err(StoreError::not_applied(format!("Redis at {} is not answering", self.address)));
+        }
+        Ok(())
+    }
+
     pub(super) fn is_new(&self) -> bool {
         self.health.lock().is_none()
     }
 
     pub(super) fn set_health(&self, health: Option<Result<u32, StoreError>>) {
         *self.health.lock() = health;
+        *self.last_polled.lock() = Instant::now();
     }
 
     pub(super) fn record_round_trip(&self, took: Duration, failed: bool) {

@@ -34,6 +34,11 @@ pub fn run_upkeep<'a>(recorders: impl IntoIterator<Item = &'a PrometheusHandle>)
     recorders.into_iter().chain([&*PROCESS]).for_each(PrometheusHandle::run_upkeep);
 }
 
+/// The exporter takes a backslash for the start of an escape, which would merge different ids.
+pub fn label(text: &str) -> String {
+    text.replace('\\', r"\\")
+}
+
 /// A recorder that holds only what `record` sets.
 pub fn record_once(record: impl FnOnce()) -> PrometheusHandle {
     let recorder = builder().build_recorder();

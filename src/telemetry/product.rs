@@ -50,7 +50,7 @@ impl PurchaseMetrics {
     ];
 
     pub fn new(product: &str) -> Self {
-        let recorder = super::builder().add_global_label("product", product).build_recorder();
+        let recorder = super::builder().add_global_label("product", super::label(product)).build_recorder();
         let duration = with_local_recorder(&recorder, || histogram!("seckill_purchase_duration_seconds"));
         let outcomes = Self::USUAL_OUTCOMES.map(|outcome| (outcome, register(&recorder, outcome)));
         Self { recorder, duration, outcomes: RwLock::new(outcomes.into()) }

@@ -108,7 +108,7 @@ impl Segment {
 
     fn explain(&self, gave_up: GaveUp) -> SaleError {
         let topology = self.store.topology();
-        let outage = topology.owner(Slot::of(&self.keys.stock)).and_then(|node| node.health().err());
+        let outage = topology.owner(Slot::of(&self.keys.stock)).and_then(|node| node.check_responsive().err());
         let trouble = outage.map(SaleError::from).or_else(|| self.trouble.lock().clone());
         match (gave_up, trouble) {
             (GaveUp::BeforeAnyCommit, trouble) => trouble.unwrap_or(SaleError::TOO_LATE),

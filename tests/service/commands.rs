@@ -1,0 +1,131 @@
+use std::io::{BufRead, BufReader};
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::harness::{BINARY, Reply, Sale, Service, signal, single_redis, until};
+
+fn seckill(arguments: &str) -> Command {
+    let mut command = Command::new(BINARY);
+    command.args(arguments.split(' '));
+    command
+}
+
+#[track_caller]
+fn expect_failure(output: &Output, status: i32, cause: &str) {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(status) && stderr.contains(cause), "{}: {stderr}", output.status);
+}
+
+/// Kills the demo should the test fail.
+struct Demo(Child);
+
+impl Drop for Demo {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// The ports of the Redis servers whose folders are in `folder`.
+fn redis_ports(folder: &Path) -> Vec<u16> {
+    let logs = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path().join("redis.log"));
+    let port = |log: String| log.split_once("port=").unwrap().1.split('.').next().unwrap().parse().unwrap();
+    logs.map(|log| port(std::fs::read_to_string(log).unwrap())).collect()
+}
+
+#[tokio::test]
+async fn the_demo_sells_with_the_curl_that_it_prints_and_leaves_no_redis_behind() {
+    for stop in ["INT", "TERM", "KILL"] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut command = seckill("demo --listen 127.0.0.1:0");
+        let mut demo =
+            Demo(command.env("TMPDIR", folder.path()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+        let lines = BufReader::new(demo.0.stdout.take().unwrap()).lines().map(Result::unwrap);
+        let welcome: Vec<String> = lines.take_while(|line| !line.starts_with("Ctrl-C")).collect();
+        let curl = welcome.iter().find_map(|line| line.trim().strip_prefix("curl ")).unwrap();
+        let (url, body) = curl.split_once(" -d ").unwrap();
+        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        Reply::to(http.post(url).body(body.trim_matches('\'').to_owned())).await.expect("created");
+        let product = Reply::to(http.get(url.replace("purchase", "products/101"))).await.body;
+        assert_eq!((&product["total"], &product["segments"]), (&json!(100), &json!(5)));
+
+        let ports = redis_ports(folder.path());
+        assert_eq!(ports.len(), 6);
+        signal(&demo.0, stop);
+        assert_eq!(demo.0.wait().unwrap().success(), stop != "KILL");
+        until("Redis to end", || async { ports.iter().all(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()) })
+            .await;
+        assert!(stop == "KILL" || redis_ports(folder.path()).is_empty());
+    }
+}
+
+#[test]
+fn a_demo_that_cannot_start_says_why() {
+    expect_failure(
+        &seckill("demo --listen 127.0.0.1:0").env("PATH", "/nowhere").output().unwrap(),
+        1,
+        "apt install redis-server",
+    );
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    expect_failure(
+        &seckill(&format!("demo --listen {}", taken.local_addr().unwrap())).output().unwrap(),
+        1,
+        "--listen",
+    );
+}
+
+#[test]
+fn wrong_usage_exits_2_with_its_cause_and_no_password() {
+    let cases = [
+        ("serve", "--redis"),
+        ("serve --redis http://shop:hunter2@127.0.0.1", "Redis URL 1"),
+        ("serve --redis redis://127.0.0.1:1 --listen 0.0.0.0:0", "--admin-token"),
+        ("serve --redis redis://127.0.0.1:1 --admin-token=", "--admin-token"),
+        ("serve --redis redis://127.0.0.1:1 --request-timeout 5", "250ms"),
+        ("compare --seconds 0", "--seconds"),
+    ];
+    for (arguments, cause) in cases {
+        let output = seckill(arguments).output().unwrap();
+        expect_failure(&output, 2, cause);
+        assert!(!String::from_utf8_lossy(&output.stderr).contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn sigterm_lets_an_accepted_purchase_finish() {
+    let redis = single_redis().await;
+    let mut services = [Service::start(&redis.url(), &["--simulate-work", "500ms"]).await];
+    let sale = Sale::create(&services, json!({"stock": 1, "segments": 1})).await;
+    let lock = sale.segments().await[0]["lock_key"].as_str().unwrap().to_owned();
+    let stop = async {
+        until("the hold", || async { redis.ask(&["EXISTS", &lock]).await.unwrap() }).await;
+        signal(&services[0].instance.process.child, "TERM");
+    };
+    tokio::join!(sale.buy("ann", 1), stop).0.expect("created");
+    assert!(services[0].instance.process.child.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn compare_audits_every_arm_and_leaves_other_products_alone() {
+    let (redis, folder) = (single_redis().await, tempfile::tempdir().unwrap());
+    let services = [Service::start(&redis.url(), &[]).await];
+    let theirs = Sale::create(&services, json!({"stock": 3})).await;
+    let flags =
+        format!("compare --seconds 0.6 --connections 8 --json out.json --report out.html --redis {}", redis.url());
+    let output = seckill(&flags).current_dir(folder.path()).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    let read = |name: &str| std::fs::read_to_string(folder.path().join(name)).unwrap();
+    let rows = serde_json::from_str::<Value>(&read("out.json")).unwrap()["rows"].as_array().unwrap().clone();
+    let arms: Vec<Value> = rows.iter().map(|row| json!([row["segments"], row["batch"], row["work_ms"]])).collect();
+    let expected = [[1, 1, 0], [2, 1, 0], [1, 256, 0], [2, 256, 0], [1, 1, 1], [4, 1, 1], [16, 1, 1], [64, 1, 1]];
+    assert_eq!(json!(arms), json!(expected));
+    assert!(rows.iter().all(|row| row["audit_ok"] == true && row["acknowledged"].as_u64() > Some(0)));
+    assert!(read("out.html").contains("<svg") && !read("out.html").contains("src="));
+    let products = services[0].admin("GET /products", Value::Null).await.body;
+    assert_eq!(products["products"].as_array().unwrap().len(), 1);
+    theirs.check_books(json!({"available": 3})).await;
+}

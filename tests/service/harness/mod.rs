@@ -1,0 +1,96 @@
+//! Lets a test read like a story: `sale.buy("ann", 2)`.
+
+mod proxy;
+mod sale;
+mod service;
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::sync::{Arc, Weak};
+
+use redis::FromRedisValue;
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+pub use proxy::Proxy;
+pub use sale::Sale;
+pub use service::{Reply, Service};
+
+use crate::sandbox::{self, Cluster, RedisServer};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");
+
+/// Two instances on a cluster that other tests share, so nothing here may be broken.
+pub struct Shop {
+    pub cluster: Arc<Cluster>,
+    pub services: [Service; 2],
+}
+
+impl Shop {
+    pub async fn open() -> Self {
+        Self::with_flags(&[]).await
+    }
+
+    pub async fn with_flags(flags: &[&str]) -> Self {
+        let cluster = shared_cluster().await;
+        let urls = cluster.urls();
+        Self { services: [Service::start(&urls, flags).await, Service::start(&urls, flags).await], cluster }
+    }
+
+    pub async fn sale(&self, settings: Value) -> Sale<'_> {
+        Sale::create(&self.services, settings).await
+    }
+
+    /// Asks the primary of a segment, as `/segments` describes it.
+    pub async fn ask<T: FromRedisValue>(&self, segment: &Value, words: &[&str]) -> T {
+        self.cluster.servers[server_of(&self.cluster, segment)].ask(words).await.unwrap()
+    }
+}
+
+pub async fn shared_cluster() -> Arc<Cluster> {
+    static SHARED: Mutex<Weak<Cluster>> = Mutex::const_new(Weak::new());
+    let mut shared = SHARED.lock().await;
+    let cluster = match shared.upgrade() {
+        Some(cluster) => cluster,
+        None => Arc::new(Cluster::start(3).await.unwrap()),
+    };
+    *shared = Arc::downgrade(&cluster);
+    cluster
+}
+
+pub fn server_of(cluster: &Cluster, segment: &Value) -> usize {
+    cluster.servers.iter().position(|server| segment["node"] == format!("127.0.0.1:{}", server.port)).unwrap()
+}
+
+pub async fn single_redis() -> RedisServer {
+    RedisServer::start(&[]).await.unwrap()
+}
+
+/// A primary, and a replica that has had its first sync.
+pub async fn primary_and_replica() -> (RedisServer, RedisServer) {
+    let primary = single_redis().await;
+    let replica = RedisServer::start(&["--replicaof", "127.0.0.1", &primary.port.to_string()]).await.unwrap();
+    let info = || async { primary.ask::<String>(&["INFO", "replication"]).await.unwrap() };
+    until("the replica to sync", || async { info().await.contains("state=online") }).await;
+    (primary, replica)
+}
+
+/// One of a segment's keys, such as `orders`.
+pub fn key_of(segment: &Value, name: &str) -> String {
+    format!("{}{name}", segment["stock_key"].as_str().unwrap().strip_suffix("stock").unwrap())
+}
+
+pub async fn until<F: Future<Output = bool>>(what: &str, holds: impl Fn() -> F) {
+    sandbox::until(what, || async { Ok(holds().await) }).await.unwrap();
+}
+
+pub fn signal(process: &std::process::Child, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
+}
+
+/// How often each outcome came, in alphabetical order.
+pub fn tally(replies: &[Reply]) -> Vec<(&str, usize)> {
+    let mut counts = BTreeMap::new();
+    replies.iter().for_each(|reply| *counts.entry(reply.outcome()).or_default() += 1);
+    counts.into_iter().collect()
+}

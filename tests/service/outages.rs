@@ -1,0 +1,105 @@
+use serde_json::{Value, json};
+
+use crate::harness::{Proxy, Sale, Service, Shop, key_of, signal, single_redis, until};
+
+#[tokio::test]
+async fn the_service_outlasts_redis_and_recovers_by_itself() {
+    let mut redis = single_redis().await;
+    redis.process.kill();
+    let services = [Service::start(&redis.url(), &[]).await];
+    let status = |route: &'static str| async { services[0].call(route, Value::Null).await.status };
+    assert_eq!((status("GET /healthz").await, status("GET /readyz").await), (200, 503));
+    Sale::named("any", &services).buy("ann", 1).await.expect("unavailable");
+    Sale::named("any", &services).admin("PUT", "", json!({"stock": 1})).await.expect("unavailable");
+
+    redis.restart().await.unwrap();
+    until("readiness", || async { status("GET /readyz").await == 200 }).await;
+    let sale = Sale::create(&services, json!({"stock": 5})).await;
+    sale.buy("ann", 1).await.expect("created");
+    redis.process.kill();
+    assert_eq!(sale.buy("bob", 1).await.expect("unavailable").headers["retry-after"], "1");
+
+    redis.restart().await.unwrap();
+    until("a purchase", || async { sale.buy("bob", 1).await.status == 201 }).await;
+    sale.check_books(json!({"sold": 2})).await;
+}
+
+#[tokio::test]
+async fn a_frozen_redis_is_unavailable_and_the_refused_purchase_never_happens() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 5, "segments": 1})).await;
+    signal(&redis.process.child, "STOP");
+    sale.buy("ann", 1).await.expect("unavailable");
+    signal(&redis.process.child, "CONT");
+    until("a purchase", || async { sale.buy("bob", 1).await.status == 201 }).await;
+    sale.check_books(json!({"sold": 1})).await;
+}
+
+#[tokio::test]
+async fn a_commit_whose_reply_is_lost_makes_one_order_and_is_answered_created() {
+    let redis = single_redis().await;
+    let proxy = Proxy::start(redis.port).await;
+    let services = [Service::start(&proxy.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 5, "segments": 1})).await;
+    sale.buy("loads-the-scripts", 1).await.expect("created");
+    proxy.lose_reply_to("available");
+    sale.buy("ann", 1).await.expect("created");
+    assert!(proxy.has_lost_it());
+    sale.check_books(json!({"sold": 2})).await;
+}
+
+#[tokio::test]
+async fn a_paused_holder_cannot_commit() {
+    let redis = single_redis().await;
+    let slow = [Service::start(&redis.url(), &["--simulate-work", "1s", "--request-timeout", "30s"]).await];
+    let quick = [Service::start(&redis.url(), &["--request-timeout", "30s"]).await];
+    let sale = Sale::create(&slow, json!({"stock": 1, "segments": 1})).await;
+    let lock = key_of(&sale.segments().await[0], "lock");
+    let overtake = async {
+        until("the slow instance to hold the lock", || async { redis.ask(&["EXISTS", &lock]).await.unwrap() }).await;
+        signal(&slow[0].instance.process.child, "STOP");
+        Sale::named(&sale.id, &quick).buy("bob", 1).await.expect("created");
+        signal(&slow[0].instance.process.child, "CONT");
+    };
+    // It may also wake to find Redis's answers overdue, but it must not sell.
+    let late = tokio::join!(sale.buy("ann", 1), overtake).0;
+    assert!(matches!(late.outcome(), "sold_out" | "unavailable"), "{}", late.text);
+    Sale::named(&sale.id, &quick).check_books(json!({"sold": 1})).await;
+}
+
+#[tokio::test]
+async fn a_hold_longer_than_its_lease_is_renewed() {
+    let shop = Shop::with_flags(&["--simulate-work", "1500ms", "--request-timeout", "10s"]).await;
+    let sale = shop.sale(json!({"stock": 1, "segments": 1})).await;
+    sale.buy("ann", 1).await.expect("created");
+}
+
+#[tokio::test]
+async fn flushed_scripts_and_a_full_redis_lose_nothing() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 5})).await;
+    sale.buy("ann", 1).await.expect("created");
+    redis.ask::<()>(&["SCRIPT", "FLUSH"]).await.unwrap();
+    sale.buy("bob", 1).await.expect("created");
+    redis.ask::<()>(&["CONFIG", "SET", "maxmemory", "1"]).await.unwrap();
+    assert!(sale.buy("cat", 1).await.expect("unavailable").text.contains("OOM"));
+    sale.check_books(json!({"sold": 2})).await;
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+}
+
+#[tokio::test]
+async fn a_missing_segment_is_never_read_as_empty_nor_made_again() {
+    let shop = Shop::open().await;
+    let settings = json!({"stock": 200, "segments": 2});
+    let sale = shop.sale(settings.clone()).await;
+    let (users, lost) = (sale.a_user_of_each_segment().await, &sale.segments().await[1]);
+    shop.ask::<()>(lost, &["DEL", &key_of(lost, "stock")]).await;
+
+    sale.admin("PUT", "", settings).await;
+    sale.buy(&users[0], 1).await.expect("created");
+    assert!(sale.buy(&users[0], 150).await.expect("unavailable").text.contains("segment 1"));
+    sale.buy(&users[1], 1).await.expect("unavailable");
+    assert!(!shop.ask::<bool>(lost, &["EXISTS", &key_of(lost, "stock")]).await);
+}
