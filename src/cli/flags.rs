@@ -1,15 +1,18 @@
 //! The flags that `serve` and `demo` share, and what they start.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::num::NonZeroU32;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use axum::http::HeaderValue;
 use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 
 use super::UsageError;
-use crate::http::{self, Access};
+use crate::http::{self, Access, JwtVerifier, Origins, UserRate};
 use crate::sale::{Options, Sales};
 use crate::store::{Durability, Seeds, Store};
 use crate::telemetry;
@@ -32,10 +35,30 @@ pub struct ServiceFlags {
     #[arg(long, env = "SECKILL_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = request_timeout)]
     request_timeout: Duration,
 
-    /// Let any caller act as any user, as behind a shop's own backend [default: on for loopback]
+    /// Let any caller act as any user, as behind a shop's own backend [default: on for loopback without JWT]
     #[arg(long, env = "SECKILL_TRUST_USER_ID", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     trust_user_id: Option<bool>,
+
+    /// Purchases a second for each user, on each instance [default: no limit]
+    #[arg(long, env = "SECKILL_USER_RATE", value_name = "N")]
+    user_rate: Option<NonZeroU32>,
+
+    /// Buyers bring a JWT signed with this secret (HS256)
+    #[arg(long, env = "SECKILL_JWT_SECRET", value_name = "SECRET", hide_env_values = true, group = "jwt")]
+    jwt_secret: Option<String>,
+
+    /// Buyers bring a JWT that this PEM key verifies (RS256 or ES256)
+    #[arg(long, env = "SECKILL_JWT_PUBLIC_KEY", value_name = "FILE", group = "jwt")]
+    jwt_public_key: Option<PathBuf>,
+
+    /// The `aud` that a buyer's JWT must have
+    #[arg(long, env = "SECKILL_JWT_AUDIENCE", value_name = "AUDIENCE", requires = "jwt")]
+    jwt_audience: Option<String>,
+
+    /// Origins whose pages may call the buyer's routes
+    #[arg(long, env = "SECKILL_CORS_ORIGIN", value_name = "ORIGIN[,ORIGIN…]", value_delimiter = ',', value_parser = Origins::parse_one)]
+    cors_origin: Vec<HeaderValue>,
 
     /// For benchmarks: sleep this long inside the lock for each order
     #[arg(long, env = "SECKILL_SIMULATE_WORK", value_name = "DURATION", default_value = "0ms", value_parser = simulated_work)]
@@ -65,10 +88,35 @@ impl ServiceFlags {
                 self.listen
             )));
         }
+        let jwt = self.jwt_verifier()?;
         Ok(Access {
             admin_token: admin_token.map(Into::into),
-            trust_user_id: self.trust_user_id.unwrap_or(is_loopback),
+            trust_user_id: self.trust_user_id.unwrap_or(is_loopback && jwt.is_none()),
+            jwt,
+            origins: Origins(self.cors_origin.clone()),
+            user_rate: self.user_rate.map(UserRate::new),
         })
+    }
+
+    fn jwt_verifier(&self) -> Result<Option<JwtVerifier>, UsageError> {
+        let audience = self.jwt_audience.as_deref();
+        if let Some(path) = &self.jwt_public_key {
+            let read = || JwtVerifier::with_public_key(&std::fs::read_to_string(path)?, audience);
+            return read()
+                .map(Some)
+                .map_err(|error| UsageError(format!("--jwt-public-key {}: {error}", path.display())));
+        }
+        let Some(secret) = self.jwt_secret.as_deref().map(|secret| secret.trim_end_matches(['\r', '\n'])) else {
+            return Ok(None);
+        };
+        match secret.len() {
+            0 => return Err(UsageError("--jwt-secret must not be empty".into())),
+            1..32 => tracing::warn!("a --jwt-secret of under 32 bytes can be guessed from any token"),
+            _ => {}
+        }
+        JwtVerifier::with_secret(secret, audience)
+            .map(Some)
+            .map_err(|error| UsageError(format!("--jwt-secret: {error}")))
     }
 
     pub fn bind(&self) -> Result<TcpListener> {
@@ -82,7 +130,8 @@ impl ServiceFlags {
             DurabilityFlag::Replicated => Durability::Replicated,
             DurabilityFlag::Primary => Durability::Primary,
         };
-        let options = Options { request_timeout: self.request_timeout, simulated_work: self.simulate_work };
+        let options =
+            Options { request_timeout: self.request_timeout, simulated_work: self.simulate_work, does_chores: true };
         Sales::open(Store::open(redis, durability), options)
     }
 }

@@ -7,27 +7,59 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 use subtle::ConstantTimeEq;
 
-use super::{App, Code, Problem};
+use super::{App, Code, JwtVerifier, Origins, Problem, UserRate};
+use crate::ledger::UserId;
 
 pub struct Access {
     /// Without one, the admin routes are open.
     pub admin_token: Option<String>,
     /// Any caller may act as any user.
     pub trust_user_id: bool,
+    pub jwt: Option<JwtVerifier>,
+    pub origins: Origins,
+    pub user_rate: Option<UserRate>,
 }
 
 impl Access {
     pub(super) fn is_admin(&self, headers: &HeaderMap) -> bool {
-        let Some(expected) = &self.admin_token else { return true };
-        bearer(headers).is_some_and(|token| token.as_bytes().ct_eq(expected.as_bytes()).into())
+        self.admin_token.is_none() || self.is_admin_token(bearer(headers))
     }
 
-    pub(super) fn check_buyer(&self, headers: &HeaderMap) -> Result<(), Problem> {
-        if self.trust_user_id || (self.admin_token.is_some() && self.is_admin(headers)) {
-            return Ok(());
+    pub(super) fn check_admin(&self, parts: &Parts, what: &str) -> Result<(), Problem> {
+        Origins::default().check(parts)?;
+        match bearer(&parts.headers) {
+            _ if self.is_admin(&parts.headers) => Ok(()),
+            Some(token) if self.jwt.as_ref().is_some_and(|jwt| jwt.user_of(token).is_ok()) => {
+                Err(Problem::new(Code::Forbidden, format!("{what} needs the admin token, not a buyer's")))
+            }
+            Some(_) => Err(Problem::new(Code::Unauthorized, "the bearer token is not the admin token")),
+            None => Err(Problem::new(
+                Code::Unauthorized,
+                format!("{what} needs the header `Authorization: Bearer <admin token>`"),
+            )),
         }
-        let detail = "acting for a user needs the admin token, since the service runs without --trust-user-id";
-        Err(Problem::new(Code::Unauthorized, detail))
+    }
+
+    pub(super) fn buyer(&self, parts: &Parts) -> Result<Buyer, Problem> {
+        self.origins.check(parts)?;
+        let refusal = match (bearer(&parts.headers), &self.jwt) {
+            (token, _) if self.is_admin_token(token) => return Ok(Buyer::Any),
+            (Some(token), Some(jwt)) => match jwt.user_of(token) {
+                Ok(user) => return Ok(Buyer::Only(user)),
+                Err(reason) => format!("the bearer token is refused: {reason}"),
+            },
+            _ if self.trust_user_id => return Ok(Buyer::Any),
+            (None, Some(_)) => "this route needs the header `Authorization: Bearer <the user's JWT>`".into(),
+            (_, None) => {
+                "acting for a user needs the admin token, since the service runs without --trust-user-id".into()
+            }
+        };
+        Err(Problem::new(Code::Unauthorized, refusal))
+    }
+
+    fn is_admin_token(&self, token: Option<&str>) -> bool {
+        let both = token.zip(self.admin_token.as_deref());
+        both.is_some_and(|(token, expected)| token.as_bytes().ct_eq(expected.as_bytes()).into())
     }
 }
 
@@ -43,13 +75,38 @@ impl FromRequestParts<Arc<App>> for Admin {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        if app.access.is_admin(&parts.headers) {
-            return Ok(Self);
+        app.access.check_admin(parts, "this route").map(|()| Self)
+    }
+}
+
+/// Which users a caller may act as.
+pub enum Buyer {
+    Any,
+    Only(UserId),
+}
+
+impl Buyer {
+    pub fn check_is(&self, user: &UserId) -> Result<(), Problem> {
+        match self {
+            Self::Only(own) if own != user => Err(Problem::new(Code::Forbidden, "the token is of another user_id")),
+            _ => Ok(()),
         }
-        let detail = match bearer(&parts.headers) {
-            Some(_) => "the bearer token is not the admin token",
-            None => "this route needs the header `Authorization: Bearer <admin token>`",
-        };
-        Err(Problem::new(Code::Unauthorized, detail))
+    }
+
+    /// The user that a request is for, who need not be named beside a JWT.
+    pub fn user(self, named: Option<UserId>) -> Result<UserId, Problem> {
+        match (named, self) {
+            (Some(named), buyer) => buyer.check_is(&named).map(|()| named),
+            (None, Self::Only(own)) => Ok(own),
+            (None, Self::Any) => Err(Problem::invalid("missing field `user_id`")),
+        }
+    }
+}
+
+impl FromRequestParts<Arc<App>> for Buyer {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        app.access.buyer(parts)
     }
 }

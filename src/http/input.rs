@@ -3,16 +3,16 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::body::{Body, Bytes};
+use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout};
 
 use super::{App, Code, Problem};
-use crate::ledger::{IdempotencyKey, OrderId, ProductId};
+use crate::ledger::{IdempotencyKey, OrderId, ProductId, UserId};
 use crate::sale::SaleError;
 
 const MAX_BODY: usize = 16 * 1024;
@@ -24,13 +24,36 @@ impl<T: DeserializeOwned> FromRequest<Arc<App>> for Json<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
-        read_json(request.into_body(), Instant::now() + app.sales.request_timeout()).await.map(Self)
+        parse_json(&read_body(request.into_body(), app).await?).map(Self)
     }
 }
 
-pub async fn read_json<T: DeserializeOwned>(body: Body, deadline: Instant) -> Result<T, Problem> {
-    match timeout_at(deadline, Limited::new(body, MAX_BODY).collect()).await {
-        Ok(Ok(body)) => parse_json(&body.to_bytes()),
+/// Like [`Json`], where no body means the defaults.
+pub struct OptionalJson<T>(pub T);
+
+impl<T: DeserializeOwned + Default> FromRequest<Arc<App>> for OptionalJson<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &Arc<App>) -> Result<Self, Problem> {
+        let body = read_body(request.into_body(), app).await?;
+        if body.trim_ascii().is_empty() { Ok(Self(T::default())) } else { parse_json(&body).map(Self) }
+    }
+}
+
+/// When a handler began, which its deadline counts from.
+pub struct Arrived(pub Instant);
+
+impl<S: Sync> FromRequestParts<S> for Arrived {
+    type Rejection = Problem;
+
+    async fn from_request_parts(_: &mut Parts, _: &S) -> Result<Self, Problem> {
+        Ok(Self(Instant::now()))
+    }
+}
+
+pub async fn read_body(body: Body, app: &App) -> Result<Bytes, Problem> {
+    match timeout(app.sales.request_timeout(), Limited::new(body, MAX_BODY).collect()).await {
+        Ok(Ok(body)) => Ok(body.to_bytes()),
         Ok(Err(error)) if error.is::<LengthLimitError>() => {
             Err(Problem::new(Code::BodyTooLarge, format!("the body is over {MAX_BODY} bytes")))
         }
@@ -39,7 +62,7 @@ pub async fn read_json<T: DeserializeOwned>(body: Body, deadline: Instant) -> Re
     }
 }
 
-fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
+pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     // Windows editors begin a saved file with a byte order mark.
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     // Serde would take an array for the fields in their order.
@@ -88,7 +111,7 @@ impl<S: Send + Sync> FromRequestParts<S> for ProductId {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        let text = path_parameter(parts, state).await?;
+        let text = path_parameter(parts, state, "id").await?;
         text.parse().map_err(|reason| Problem::invalid(format!("the product id {reason}")))
     }
 }
@@ -97,11 +120,21 @@ impl<S: Send + Sync> FromRequestParts<S> for OrderId {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
-        path_parameter(parts, state).await?.parse().map_err(|_| SaleError::OrderNotFound.into())
+        path_parameter(parts, state, "order_id").await?.parse().map_err(|_| SaleError::ORDER_NOT_FOUND.into())
     }
 }
 
-async fn path_parameter<S: Send + Sync>(parts: &mut Parts, state: &S) -> Result<String, Problem> {
-    let path = Path::from_request_parts(parts, state).await;
-    path.map(|path| path.0).map_err(|rejection| Problem::invalid(rejection.body_text()))
+impl<S: Send + Sync> FromRequestParts<S> for UserId {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Problem> {
+        let text = path_parameter(parts, state, "user_id").await?;
+        text.parse().map_err(|reason| Problem::invalid(format!("user_id {reason}")))
+    }
+}
+
+async fn path_parameter<S: Send + Sync>(parts: &mut Parts, state: &S, name: &str) -> Result<String, Problem> {
+    let all = RawPathParams::from_request_parts(parts, state).await;
+    let all = all.map_err(|rejection| Problem::invalid(rejection.body_text()))?;
+    Ok(all.iter().find(|(own, _)| *own == name).map_or("", |(_, value)| value).to_owned())
 }

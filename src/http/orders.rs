@@ -1,33 +1,74 @@
-//! Reading orders.
+//! Reading, confirming and cancelling orders.
 
-use axum::body::Body;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use futures_util::TryStreamExt;
-use serde::Deserialize;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::Response;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::auth::Admin;
-use super::input::Query;
-use super::{Problem, Shared, json, write_json_line};
-use crate::ledger::{OrderId, ProductId};
+use super::auth::{Admin, Buyer};
+use super::input::{Arrived, OptionalJson};
+use super::{Problem, Shared, json};
+use crate::ledger::{OrderId, ProductId, UserId};
+use crate::sale::{OrderView, Resolution};
 
-pub async fn show(State(app): Shared, headers: HeaderMap, id: Result<OrderId, Problem>) -> Result<Response, Problem> {
-    app.access.check_buyer(&headers)?;
-    Ok(json(StatusCode::OK, &app.sales.order(id?).await?))
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct OrderList {
+    /// Newest first.
+    orders: Vec<OrderView>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct ExportQuery {}
+pub struct ConfirmBody {
+    /// For a late payment: an expired order takes its units again, if stock and limit allow.
+    revive: Option<bool>,
+}
 
-/// A failure part-way aborts the connection, so a cut export cannot pass for a whole one.
-pub async fn export(_: Admin, State(app): Shared, id: ProductId, _: Query<ExportQuery>) -> Result<Response, Problem> {
-    let pages = app.sales.export(&id).await?.map_ok(|orders| {
-        let mut lines = Vec::new();
-        orders.iter().for_each(|order| write_json_line(&mut lines, order));
-        lines
-    });
-    let pages = pages.inspect_err(move |error| tracing::warn!(product = ?&*id, "an export was aborted: {error}"));
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(pages)).into_response())
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct CancelBody {
+    /// Cancels a confirmed order too. It needs the admin token.
+    refund: Option<bool>,
+}
+
+pub async fn show(buyer: Buyer, State(app): Shared, id: OrderId) -> Result<Response, Problem> {
+    let order = app.sales.order(id).await?;
+    buyer.check_is(&order.user_id)?;
+    Ok(json(StatusCode::OK, &order))
+}
+
+pub async fn of_user(buyer: Buyer, State(app): Shared, product: ProductId, user: UserId) -> Result<Response, Problem> {
+    buyer.check_is(&user)?;
+    Ok(json(StatusCode::OK, &OrderList { orders: app.sales.orders_of(&product, &user).await? }))
+}
+
+pub async fn confirm(
+    Arrived(arrived): Arrived,
+    _: Admin,
+    State(app): Shared,
+    id: OrderId,
+    OptionalJson(body): OptionalJson<ConfirmBody>,
+) -> Result<Response, Problem> {
+    let order = app.sales.order(id).await?;
+    let resolution = Resolution::Confirm { revive: body.revive.unwrap_or_default() };
+    Ok(json(StatusCode::OK, &app.sales.resolve(&order, resolution, arrived).await?))
+}
+
+pub async fn cancel(
+    Arrived(arrived): Arrived,
+    buyer: Buyer,
+    State(app): Shared,
+    id: OrderId,
+    request: Parts,
+    OptionalJson(body): OptionalJson<CancelBody>,
+) -> Result<Response, Problem> {
+    let refund = body.refund.unwrap_or_default();
+    if refund {
+        app.access.check_admin(&request, "a refund")?;
+    }
+    let order = app.sales.order(id).await?;
+    buyer.check_is(&order.user_id)?;
+    Ok(json(StatusCode::OK, &app.sales.resolve(&order, Resolution::Cancel { refund }, arrived).await?))
 }

@@ -2,6 +2,7 @@
 
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{IdempotencyKey, Refusal};
@@ -9,7 +10,7 @@ use crate::sale::SaleError;
 
 macro_rules! codes {
     ($($code:ident $name:literal $status:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
         pub enum Code {
             $(#[serde(rename = $name)] $code,)*
         }
@@ -37,10 +38,18 @@ codes! {
     SoldOut "sold_out" 409,
     NotEnoughStock "not_enough_stock" 409,
     LimitReached "limit_reached" 409,
+    NotOpen "not_open" 409,
+    Paused "paused" 409,
+    Closed "closed" 409,
     ProductExists "product_exists" 409,
     ProductHasOrders "product_has_orders" 409,
+    OrderExpired "order_expired" 409,
+    OrderCancelled "order_cancelled" 409,
+    OrderConfirmed "order_confirmed" 409,
+    CursorInvalid "cursor_invalid" 409,
     BodyTooLarge "body_too_large" 413,
     IdempotencyConflict "idempotency_conflict" 422,
+    RateLimited "rate_limited" 429,
     Busy "busy" 503,
     Unavailable "unavailable" 503,
     OutcomeUnknown "outcome_unknown" 503,
@@ -49,7 +58,7 @@ codes! {
 /// In seconds. No shorter than a segment's lease, so a commit in doubt has landed or never will.
 const RETRY_AFTER: HeaderValue = HeaderValue::from_static("1");
 
-#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{}: {detail}", code.name())]
 pub struct Problem {
     pub title: String,
@@ -69,6 +78,10 @@ impl Problem {
         Self { title, status: status.as_u16(), code, detail: detail.into(), idempotency_key: None }
     }
 
+    pub fn is_retryable(status: StatusCode) -> bool {
+        matches!(status, StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS)
+    }
+
     pub fn invalid(detail: impl Into<String>) -> Self {
         Self::new(Code::InvalidRequest, detail)
     }
@@ -77,22 +90,36 @@ impl Problem {
 impl From<SaleError> for Problem {
     fn from(error: SaleError) -> Self {
         let code = match &error {
+            SaleError::Refused(refusal) => code_of(*refusal),
             SaleError::ProductNotFound(_) => Code::ProductNotFound,
-            SaleError::OrderNotFound => Code::OrderNotFound,
             SaleError::ProductExists(_) => Code::ProductExists,
             SaleError::ProductHasOrders(_) => Code::ProductHasOrders,
-            SaleError::Refused(Refusal::SoldOut) => Code::SoldOut,
-            SaleError::Refused(Refusal::NotEnoughStock { .. }) => Code::NotEnoughStock,
-            SaleError::Refused(Refusal::LimitReached { .. }) => Code::LimitReached,
-            SaleError::Refused(Refusal::IdempotencyConflict { .. }) => Code::IdempotencyConflict,
+            SaleError::CursorInvalid(_) => Code::CursorInvalid,
             SaleError::Busy(_) => Code::Busy,
-            SaleError::Refused(Refusal::Deleting)
-            | SaleError::Unavailable(_)
-            | SaleError::SegmentMissing { .. }
-            | SaleError::Unreadable(_) => Code::Unavailable,
+            SaleError::Unavailable(_) | SaleError::SegmentMissing { .. } | SaleError::Unreadable(_) => {
+                Code::Unavailable
+            }
             SaleError::OutcomeUnknown(_) => Code::OutcomeUnknown,
         };
         Self::new(code, error.to_string())
+    }
+}
+
+fn code_of(refusal: Refusal) -> Code {
+    match refusal {
+        Refusal::SoldOut => Code::SoldOut,
+        Refusal::NotEnoughStock { .. } => Code::NotEnoughStock,
+        Refusal::LimitReached { .. } => Code::LimitReached,
+        Refusal::IdempotencyConflict { .. } => Code::IdempotencyConflict,
+        Refusal::NotOpen(_) => Code::NotOpen,
+        Refusal::Closed(_) => Code::Closed,
+        Refusal::Paused => Code::Paused,
+        Refusal::Deleting => Code::Unavailable,
+        Refusal::OrderNotFound => Code::OrderNotFound,
+        Refusal::OrderExpired | Refusal::NotRevivable(_) => Code::OrderExpired,
+        Refusal::OrderCancelled => Code::OrderCancelled,
+        Refusal::OrderConfirmed => Code::OrderConfirmed,
+        Refusal::TooMuchStock => Code::InvalidRequest,
     }
 }
 
@@ -100,12 +127,11 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = self.code.status();
         let mut response = super::typed_json(status, "application/problem+json", &self);
-        let extra = match status {
-            StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, RETRY_AFTER)),
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
-            _ => None,
-        };
-        response.headers_mut().extend(extra);
+        if Self::is_retryable(status) {
+            response.headers_mut().insert(header::RETRY_AFTER, RETRY_AFTER);
+        } else if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         response
     }
 }

@@ -1,31 +1,43 @@
-//! Making, reading and deleting products.
+//! Making, reading, changing and deleting products.
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::auth::Admin;
-use super::input::{Json, Query};
+use super::input::{self, Json, Query};
 use super::{Problem, Shared, json};
-use crate::ledger::{ProductId, Settings};
+use crate::ledger::{IdempotencyKey, ProductId, RuleChange, Settings, Stock};
 use crate::sale::{Freshness, ProductView, SegmentView};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProductList {
     pub products: Vec<ProductView>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct SegmentList {
     pub segments: Vec<SegmentView>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct DeleteQuery {
+    /// Needed if the product ever had orders.
     #[serde(default)]
     force: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RestockBody {
+    /// A negative one withdraws unsold units, all or none.
+    #[schemars(range(min = -1_000_000_000_000_i64, max = 1_000_000_000_000_i64), extend("not" = {"const": 0}))]
+    pub quantity: i64,
+    /// Required, here or as the header `Idempotency-Key`.
+    pub idempotency_key: Option<IdempotencyKey>,
 }
 
 pub async fn create(
@@ -34,6 +46,9 @@ pub async fn create(
     id: ProductId,
     Json(settings): Json<Settings>,
 ) -> Result<Response, Problem> {
+    if settings.would_never_open() {
+        return Err(Problem::invalid("closes_at: must be after opens_at"));
+    }
     let (product, is_new) = app.sales.create(&id, &settings).await?;
     Ok(json(if is_new { StatusCode::CREATED } else { StatusCode::OK }, &product))
 }
@@ -41,6 +56,34 @@ pub async fn create(
 pub async fn show(State(app): Shared, headers: HeaderMap, id: ProductId) -> Result<Response, Problem> {
     let freshness = if app.access.is_admin(&headers) { Freshness::Now } else { Freshness::Recent };
     Ok(json(StatusCode::OK, &app.sales.product(&id, freshness).await?))
+}
+
+pub async fn change(
+    _: Admin,
+    State(app): Shared,
+    id: ProductId,
+    Json(change): Json<RuleChange>,
+) -> Result<Response, Problem> {
+    Ok(json(StatusCode::OK, &app.sales.change_rules(&id, &change).await?))
+}
+
+pub async fn restock(
+    _: Admin,
+    State(app): Shared,
+    id: ProductId,
+    headers: HeaderMap,
+    Json(body): Json<RestockBody>,
+) -> Result<Response, Problem> {
+    let most = Stock::MAX.get();
+    if !(1..=most).contains(&body.quantity.unsigned_abs()) {
+        return Err(Problem::invalid(format!("quantity: must be from -{most} to {most}, and not 0")));
+    }
+    let key = input::idempotency_key(&headers, body.idempotency_key)?.ok_or_else(|| {
+        Problem::invalid(
+            "a restock needs an idempotency_key or the header Idempotency-Key, so that a retry counts once",
+        )
+    })?;
+    Ok(json(StatusCode::OK, &app.sales.restock(&id, &key, body.quantity).await?))
 }
 
 pub async fn list(_: Admin, State(app): Shared) -> Result<Response, Problem> {

@@ -3,6 +3,7 @@
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use uuid::Uuid;
@@ -11,11 +12,12 @@ use super::{App, Code, Problem, Shared, input, json};
 use crate::ledger::{IdempotencyKey, ProductId, Quantity, Reference, UserId};
 use crate::sale::{PurchaseRequest, Purchased};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PurchaseBody {
     pub product_id: ProductId,
-    pub user_id: UserId,
+    /// Required, unless a JWT names the user.
+    pub user_id: Option<UserId>,
     /// 1 if absent.
     pub quantity: Option<Quantity>,
     /// May come as the header `Idempotency-Key` instead.
@@ -43,12 +45,12 @@ pub async fn purchase(State(app): Shared, request: Request) -> Result<Response, 
 
 async fn read(app: &App, request: Request, arrived: Instant) -> Result<PurchaseRequest, Problem> {
     let (parts, body) = request.into_parts();
-    app.access.check_buyer(&parts.headers)?;
-    let body: PurchaseBody = input::read_json(body, arrived + app.sales.request_timeout()).await?;
+    let buyer = app.access.buyer(&parts)?;
+    let body: PurchaseBody = input::parse_json(&input::read_body(body, app).await?)?;
     let key = input::idempotency_key(&parts.headers, body.idempotency_key)?;
     Ok(PurchaseRequest {
         product: body.product_id,
-        user: body.user_id,
+        user: buyer.user(body.user_id)?,
         quantity: body.quantity.unwrap_or(Quantity::MIN),
         may_be_a_retry: key.is_some(),
         key: key.unwrap_or_else(random_key),
@@ -58,6 +60,9 @@ async fn read(app: &App, request: Request, arrived: Instant) -> Result<PurchaseR
 }
 
 async fn buy(app: &App, request: &PurchaseRequest) -> Result<Purchased, Problem> {
+    if let Some(rate) = &app.access.user_rate {
+        rate.check(&request.user)?;
+    }
     app.sales.purchase(request).await.map_err(|error| {
         let problem = Problem::from(error);
         let idempotency_key = (problem.code == Code::OutcomeUnknown).then(|| request.key.clone());

@@ -1,4 +1,8 @@
-/// A segment's books, in units. All but the first three only ever rise.
+use std::collections::BTreeMap;
+
+use super::SegmentIndex;
+
+/// A segment's running totals, in units. All but the first three only ever rise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     pub available: u64,
@@ -22,4 +26,18 @@ impl Counters {
         let share = stock / segments as u64 + u64::from((index as u64) < stock % segments as u64);
         Self { available: share, stocked: share, ..Self::default() }
     }
+}
+
+/// All of a segment's totals, read at one instant.
+#[derive(Debug, Default)]
+pub struct Books {
+    pub counters: Counters,
+    /// How many orders are stored.
+    pub orders: u64,
+    /// How many holds are due to expire.
+    pub holds: u64,
+    pub sent: BTreeMap<SegmentIndex, u64>,
+    pub received: BTreeMap<SegmentIndex, u64>,
+    /// The units of each restock; a withdrawal is negative.
+    pub restocks: Vec<i64>,
 }

@@ -1,67 +1,9 @@
 //! One hold of a segment's lock: state and commands in, outcomes and writes out.
 
-use std::collections::{BTreeMap, HashMap};
-
 use super::{
-    Account, Command, Counters, Credit, Event, Order, OrderKey, Outcome, Purchase, Refusal, Rules, SegmentIndex,
-    Status, Timestamp, UserId,
+    Command, Credit, Event, Order, OrderRef, Outcome, Purchase, Refusal, Restock, SegmentIndex, Snapshot, Status,
+    Timestamp, UserId, Writes,
 };
-
-/// What must be read, beside the counters and the rules, to decide a batch.
-#[derive(Debug, Default)]
-pub struct Reads {
-    pub users: Vec<UserId>,
-    pub orders: Vec<OrderKey>,
-    pub receivers: Vec<SegmentIndex>,
-    pub donors: Vec<SegmentIndex>,
-}
-
-impl Reads {
-    pub fn add(&mut self, command: &Command, credits: &[Credit]) {
-        for credit in credits {
-            add_once(&mut self.donors, credit.from);
-        }
-        match command {
-            Command::Purchase(purchase) => {
-                self.users.push(purchase.user.clone());
-                self.orders.push(purchase.key);
-            }
-            Command::Give { to, .. } => add_once(&mut self.receivers, *to),
-            Command::Settle => {}
-        }
-    }
-}
-
-fn add_once(peers: &mut Vec<SegmentIndex>, peer: SegmentIndex) {
-    if !peers.contains(&peer) {
-        peers.push(peer);
-    }
-}
-
-/// The part of a segment that [`Reads`] names. What is absent does not exist yet.
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub now: Timestamp,
-    pub rules: Rules,
-    pub counters: Counters,
-    pub accounts: HashMap<UserId, Account>,
-    pub orders: HashMap<OrderKey, Order>,
-    /// Units ever sent to each other segment.
-    pub sent: BTreeMap<SegmentIndex, u64>,
-    /// Units ever credited from each other segment.
-    pub received: BTreeMap<SegmentIndex, u64>,
-}
-
-/// New values, to be stored all together or not at all. An order is stored as its latest event.
-#[derive(Debug, Default)]
-pub struct Writes {
-    pub counters: Counters,
-    pub events: Vec<Event>,
-    /// Where a user appears twice, the later entry holds.
-    pub accounts: Vec<(UserId, Account)>,
-    pub sent: BTreeMap<SegmentIndex, u64>,
-    pub received: BTreeMap<SegmentIndex, u64>,
-}
 
 pub struct Decision {
     /// One for each command, in order.
@@ -75,70 +17,162 @@ pub fn decide<'a>(
     credits: impl IntoIterator<Item = &'a Credit>,
     commands: impl IntoIterator<Item = &'a Command>,
 ) -> Decision {
-    let mut books = Books { state: snapshot, writes: Writes::default() };
-    credits.into_iter().for_each(|credit| books.credit(*credit));
-    let outcomes = commands.into_iter().map(|command| books.apply(command)).collect();
-    Decision { outcomes, writes: Writes { counters: books.state.counters, ..books.writes } }
+    let writes =
+        Writes { rules_version: snapshot.rules.version, counters_before: snapshot.counters, ..Writes::default() };
+    let mut draft = Draft { state: snapshot, writes };
+    credits.into_iter().for_each(|credit| draft.credit(*credit));
+    let outcomes = commands.into_iter().map(|command| draft.apply(command).unwrap_or_else(Outcome::Refused)).collect();
+    Decision { outcomes, writes: Writes { counters: draft.state.counters, ..draft.writes } }
 }
 
 /// A segment part-way through a batch: each command sees what the ones before it did.
-struct Books {
+struct Draft {
     state: Snapshot,
     writes: Writes,
 }
 
-impl Books {
-    fn apply(&mut self, command: &Command) -> Outcome {
+impl Draft {
+    fn apply(&mut self, command: &Command) -> Result<Outcome, Refusal> {
         match command {
             Command::Purchase(purchase) => self.purchase(purchase),
-            Command::Give { to, units } => self.give(*to, *units),
-            Command::Settle => Outcome::Settled,
+            Command::Confirm { order, revive } => self.confirm(order, *revive),
+            Command::Cancel { order, refund } => self.cancel(order, *refund),
+            Command::Expire(orders) => {
+                orders.iter().for_each(|order| drop(self.expire_if_due(order)));
+                Ok(Outcome::Done)
+            }
+            Command::Restock(restock) => self.restock(*restock),
+            Command::Give { to, units } => Ok(self.give(*to, *units)),
+            Command::Settle => Ok(Outcome::Done),
         }
     }
 
-    fn purchase(&mut self, purchase: &Purchase) -> Outcome {
+    fn purchase(&mut self, purchase: &Purchase) -> Result<Outcome, Refusal> {
         if let Some(order) = self.state.orders.get(&purchase.key) {
-            return purchase.replay(order);
+            return Ok(purchase.replay(order));
         }
-        if let Some(refusal) = self.state.rules.refusal() {
-            return Outcome::Refused(refusal);
-        }
-        let units = purchase.quantity.get();
-        let account = self.state.accounts.get(&purchase.user).copied().unwrap_or_default();
-        if let Some(limit) = self.state.rules.limit_per_user.filter(|limit| account.units + units > limit.get()) {
-            return Outcome::Refused(Refusal::LimitReached { owned: account.units, limit: limit.get() });
-        }
+        let (now, units) = (self.state.now, purchase.quantity.get());
+        self.state.rules.refusal(now).map_or(Ok(()), Err)?;
+        self.check_limit(&purchase.user, units)?;
         if self.state.counters.available < units {
-            return Outcome::Short;
+            return Ok(Outcome::Short(units));
         }
-
-        let counters = &mut self.state.counters;
-        counters.available -= units;
-        counters.ordered += units;
-        counters.sold += units;
+        let expires_at = self.state.rules.hold_seconds.map(|hold| Timestamp(now.0 + hold.get().cast_signed() * 1_000));
         let order = Order {
+            previous: self.state.accounts.get(&purchase.user).and_then(|account| account.newest),
             key: purchase.key,
             user: purchase.user.clone(),
             quantity: purchase.quantity,
-            status: Status::Confirmed,
+            status: if expires_at.is_some() { Status::Held } else { Status::Confirmed },
             version: 1,
-            created_at: self.state.now,
-            updated_at: self.state.now,
-            expires_at: None,
+            created_at: now,
+            updated_at: now,
+            expires_at,
             reference: purchase.reference.clone(),
-            previous: account.newest,
         };
-        self.record(&order, Account { units: account.units + units, newest: Some(order.key), ..account });
-        Outcome::Created(order)
+        self.record(None, &order);
+        Ok(Outcome::Created(order))
     }
 
-    fn record(&mut self, order: &Order, mut account: Account) {
-        self.state.counters.events += 1;
-        account.as_of = self.state.counters.events;
-        self.state.orders.insert(order.key, order.clone());
-        self.state.accounts.insert(order.user.clone(), account);
+    fn confirm(&mut self, order: &OrderRef, revive: bool) -> Result<Outcome, Refusal> {
+        // An overdue hold that is still there has its units, so reviving it cannot fail.
+        let order = if revive { self.find(order)? } else { self.expire_if_due(order)? };
+        let units = order.quantity.get();
+        match order.status {
+            Status::Confirmed => return Ok(Outcome::Resolved(order)),
+            Status::Cancelled => return Err(Refusal::OrderCancelled),
+            Status::Expired if !revive => return Err(Refusal::OrderExpired),
+            Status::Expired if self.check_limit(&order.user, units).is_err() => {
+                return Err(Refusal::NotRevivable("reviving it would take the user past the limit"));
+            }
+            Status::Expired if self.state.counters.available < units => return Ok(Outcome::Short(units)),
+            Status::Expired | Status::Held => {}
+        }
+        Ok(Outcome::Resolved(self.change(order, Status::Confirmed)))
+    }
+
+    fn cancel(&mut self, order: &OrderRef, refund: bool) -> Result<Outcome, Refusal> {
+        let order = self.expire_if_due(order)?;
+        match order.status {
+            Status::Confirmed if !refund => Err(Refusal::OrderConfirmed),
+            Status::Confirmed | Status::Held => Ok(Outcome::Resolved(self.change(order, Status::Cancelled))),
+            Status::Cancelled | Status::Expired => Ok(Outcome::Resolved(order)),
+        }
+    }
+
+    /// So that a hold ends at its time, however late the sweep comes.
+    fn expire_if_due(&mut self, order: &OrderRef) -> Result<Order, Refusal> {
+        let order = self.find(order)?;
+        let is_due = order.status == Status::Held && order.expires_at <= Some(self.state.now);
+        Ok(if is_due { self.change(order, Status::Expired) } else { order })
+    }
+
+    fn find(&self, order: &OrderRef) -> Result<Order, Refusal> {
+        self.state.orders.get(&order.key).cloned().ok_or(Refusal::OrderNotFound)
+    }
+
+    fn check_limit(&self, user: &UserId, units: u64) -> Result<(), Refusal> {
+        let Some(limit) = self.state.rules.limit_per_user else { return Ok(()) };
+        let owned = self.state.accounts.get(user).map_or(0, |account| account.units);
+        if owned + units > limit.get() { Err(Refusal::LimitReached { owned, limit: limit.get() }) } else { Ok(()) }
+    }
+
+    fn change(&mut self, order: Order, status: Status) -> Order {
+        let expires_at = order.expires_at.filter(|_| status == Status::Expired);
+        let before = order.status;
+        let order = Order { status, version: order.version + 1, updated_at: self.state.now, expires_at, ..order };
+        self.record(Some(before), &order);
+        order
+    }
+
+    /// Moves the order's units from where its old status kept them to where its new one does.
+    fn record(&mut self, before: Option<Status>, order: &Order) {
+        let (counters, units) = (&mut self.state.counters, order.quantity.get());
+        let account = self.state.accounts.entry(order.user.clone()).or_default();
+        match before {
+            Some(Status::Held) => counters.held = counters.held.saturating_sub(units),
+            Some(Status::Confirmed) => counters.sold = counters.sold.saturating_sub(units),
+            None | Some(Status::Cancelled | Status::Expired) => {
+                counters.available -= units;
+                counters.ordered += units;
+                account.units += units;
+            }
+        }
+        match order.status {
+            Status::Held => counters.held += units,
+            Status::Confirmed => counters.sold += units,
+            Status::Cancelled | Status::Expired => {
+                counters.available += units;
+                counters.returned += units;
+                account.units = account.units.saturating_sub(units);
+            }
+        }
+        counters.events += 1;
+        account.as_of = counters.events;
+        if before.is_none() {
+            account.newest = Some(order.key);
+        }
+        self.writes.accounts.push((order.user.clone(), *account));
         self.writes.events.push(Event::Order(order.clone()));
-        self.writes.accounts.push((order.user.clone(), account));
+        self.state.orders.insert(order.key, order.clone());
+    }
+
+    fn restock(&mut self, Restock { key, units, room }: Restock) -> Result<Outcome, Refusal> {
+        match self.state.restocks.get(&key) {
+            Some(earlier) if *earlier == units => return Ok(Outcome::Done),
+            Some(earlier) => return Err(Refusal::IdempotencyConflict { quantity: *earlier }),
+            None => {}
+        }
+        let (counters, size) = (&mut self.state.counters, units.unsigned_abs());
+        match units {
+            0.. if size > room => return Err(Refusal::TooMuchStock),
+            0.. => (counters.available, counters.stocked) = (counters.available + size, counters.stocked + size),
+            _ if size > counters.available => return Ok(Outcome::Short(size)),
+            _ => (counters.available, counters.withdrawn) = (counters.available - size, counters.withdrawn + size),
+        }
+        self.state.restocks.insert(key, units);
+        self.writes.restocks.push((key, units));
+        Ok(Outcome::Done)
     }
 
     fn give(&mut self, to: SegmentIndex, wanted: u64) -> Outcome {

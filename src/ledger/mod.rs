@@ -8,6 +8,7 @@ mod order_id;
 mod proof;
 mod recount;
 mod rules;
+mod snapshot;
 mod text;
 mod time;
 mod transfer;
@@ -16,18 +17,19 @@ mod whole;
 #[cfg(test)]
 mod properties;
 
-pub use command::{Command, Credit, Outcome, Purchase, Refusal};
-pub use counters::Counters;
-pub use decide::{Decision, Reads, Snapshot, Writes, decide};
+pub use command::{Command, Credit, OrderRef, Outcome, Purchase, Refusal, Restock};
+pub use counters::{Books, Counters};
+pub use decide::{Decision, decide};
 pub use order::{Account, Event, Order, Status};
-pub use order_id::{CreationId, OrderId, OrderKey, Secret};
+pub use order_id::{CreationId, OrderId, OrderKey, RestockKey, Secret};
 pub use proof::Counts;
 pub use recount::{Recount, Violation, ViolationCode};
-pub use rules::{Rules, Settings, State};
+pub use rules::{RuleChange, Rules, Settings, State};
+pub use snapshot::{Reads, Snapshot, Writes};
 pub use text::{IdempotencyKey, ProductId, Reference, UserId};
 pub use time::Timestamp;
 pub use transfer::{Demand, Transfer, plan};
-pub use whole::{BatchSize, Quantity, SegmentCount, Stock, UserLimit};
+pub use whole::{BatchSize, FeedLimit, HoldSeconds, Quantity, SegmentCount, Stock, UserLimit};
 
 /// A segment's place in its product. A product has at most 256.
 pub type SegmentIndex = u8;

@@ -1,10 +1,11 @@
 //! What a segment stores. The order of fields and variants is part of the stored format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{OrderKey, Quantity, Reference, Timestamp, UserId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Held,
@@ -15,6 +16,9 @@ pub enum Status {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Order {
+    /// The user's order before this one, so that a write costs the same however many they have.
+    /// It comes first, where a script can follow it.
+    pub previous: Option<OrderKey>,
     pub key: OrderKey,
     pub user: UserId,
     pub quantity: Quantity,
@@ -23,18 +27,18 @@ pub struct Order {
     pub version: u32,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// Set while it is held, and kept if it expires.
     pub expires_at: Option<Timestamp>,
     pub reference: Option<Reference>,
-    /// The user's order before this one, so that a write costs the same however many they have.
-    pub previous: Option<OrderKey>,
 }
 
 /// One user's standing. It is kept even without a limit, since one can be set later.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
+    /// First, like [`Order::previous`].
+    pub newest: Option<OrderKey>,
     /// Held and confirmed units.
     pub units: u64,
-    pub newest: Option<OrderKey>,
     /// The number of the event that last changed this, so that it can be audited during a sale.
     pub as_of: u64,
 }
@@ -44,4 +48,15 @@ pub struct Account {
 pub enum Event {
     /// An order as it stood after a change.
     Order(Order),
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Held => "held",
+            Self::Confirmed => "confirmed",
+            Self::Cancelled => "cancelled",
+            Self::Expired => "expired",
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::hash::Hasher;
 use std::str::FromStr;
 
 use data_encoding::BASE32_NOPAD;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use siphasher::sip128::{Hasher128, SipHasher24};
 
@@ -32,6 +33,10 @@ impl fmt::Display for CreationId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct OrderKey(pub [u8; 13]);
 
+/// A restock's name within its segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RestockKey(pub u128);
+
 /// Keys a product's hashes, so that nobody can guess an order id or aim users at one segment.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Secret(pub [u8; 16]);
@@ -45,6 +50,13 @@ impl Secret {
     pub fn order_key(&self, user: &UserId, key: &IdempotencyKey) -> OrderKey {
         let [bytes @ .., _, _, _] = self.hash(&[user, key]).to_le_bytes();
         OrderKey(bytes)
+    }
+
+    /// A restock belongs to one segment, so that its key is looked for in one place.
+    pub fn restock(&self, key: &IdempotencyKey, segments: usize) -> (SegmentIndex, RestockKey) {
+        // No user's id is empty.
+        let hash = self.hash(&["", key]);
+        ((hash % segments as u128) as SegmentIndex, RestockKey(hash))
     }
 
     fn hash(&self, parts: &[&str]) -> u128 {
@@ -65,7 +77,8 @@ impl fmt::Debug for Secret {
 }
 
 /// All that is needed to find an order, as 32 capital letters and digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, JsonSchema)]
+#[schemars(inline, with = "String", extend("pattern" = "^[A-Za-z0-9]{1,32}$"))]
 pub struct OrderId {
     pub creation: CreationId,
     pub segment: SegmentIndex,

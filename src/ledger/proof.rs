@@ -1,6 +1,6 @@
 //! A product's counts, from segments that cannot be read at one instant.
 
-use super::{Counters, Quantity, Refusal};
+use super::{Counters, Refusal};
 
 /// `available + held + sold = total`, units between segments included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,12 +24,13 @@ impl Counts {
         Self { total, available: total - taken, held: taken - sold, sold }
     }
 
-    /// The only source of a refusal for stock.
-    pub fn refusal(&self, quantity: Quantity) -> Option<Refusal> {
-        match self.available {
-            0 => Some(Refusal::SoldOut),
-            left if left < quantity.get() => Some(Refusal::NotEnoughStock { left }),
-            _ => None,
-        }
+    /// The only ground for a refusal for stock.
+    pub fn lacks(&self, units: u64) -> bool {
+        self.available < units
+    }
+
+    /// What to tell someone whose units it lacks.
+    pub fn lack(&self) -> Refusal {
+        if self.available == 0 { Refusal::SoldOut } else { Refusal::NotEnoughStock { left: self.available } }
     }
 }

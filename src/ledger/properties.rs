@@ -24,15 +24,28 @@ enum Step {
     Credit(prop::sample::Index),
     /// The next read of a proof in progress.
     Prove,
+    /// Milliseconds pass.
+    Tick(i64),
 }
 
 #[derive(Clone, Debug)]
 enum Request {
     Buy { user: u8, key: u8, quantity: u64 },
+    Confirm { user: u8, key: u8, revive: bool },
+    Cancel { user: u8, key: u8, refund: bool },
+    Expire { user: u8, key: u8 },
+    Restock { key: u8, units: i64 },
 }
 
 fn request() -> impl Strategy<Value = Request> {
-    (0..8_u8, 0..4_u8, 1..4_u64).prop_map(|(user, key, quantity)| Request::Buy { user, key, quantity })
+    let order = || (0..5_u8, 0..3_u8, any::<bool>());
+    prop_oneof![
+        4 => (order(), 1..4_u64).prop_map(|((user, key, _), quantity)| Request::Buy { user, key, quantity }),
+        2 => order().prop_map(|(user, key, revive)| Request::Confirm { user, key, revive }),
+        2 => order().prop_map(|(user, key, refund)| Request::Cancel { user, key, refund }),
+        2 => order().prop_map(|(user, key, _)| Request::Expire { user, key }),
+        1 => (0..6_u8, -4..5_i64).prop_map(|(key, units)| Request::Restock { key, units }),
+    ]
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -42,6 +55,7 @@ fn step() -> impl Strategy<Value = Step> {
         1 => (segment.clone(), segment, 1..6_u64).prop_map(|(from, to, units)| Step::Give { from, to, units }),
         1 => any::<prop::sample::Index>().prop_map(Step::Credit),
         4 => Just(Step::Prove),
+        1 => (0..800_i64).prop_map(Step::Tick),
     ]
 }
 
@@ -56,11 +70,16 @@ struct World {
     free_between_passes: u64,
     /// Every order as its buyer was last told of it.
     told: HashMap<OrderKey, Order>,
+    restocks: HashMap<RestockKey, i64>,
 }
 
 impl World {
-    fn new(stock: u64, limit: Option<u64>) -> Self {
-        let rules = Rules { limit_per_user: limit.and_then(UserLimit::new), ..Rules::default() };
+    fn new(stock: u64, limit: Option<u64>, holds: bool) -> Self {
+        let rules = Rules {
+            limit_per_user: limit.and_then(UserLimit::new),
+            hold_seconds: holds.then_some(HoldSeconds::MIN),
+            ..Rules::default()
+        };
         let segment = |index| Snapshot {
             rules: rules.clone(),
             counters: Counters::opening(stock, index, SEGMENTS),
@@ -74,6 +93,7 @@ impl World {
             proof_reads: Vec::new(),
             free_between_passes: 0,
             told: HashMap::new(),
+            restocks: HashMap::new(),
         }
     }
 
@@ -86,11 +106,13 @@ impl World {
         read.orders.retain(|key, _| reads.orders.contains(key));
         read.sent.retain(|to, _| reads.receivers.contains(to));
         read.received.retain(|from, _| reads.donors.contains(from));
+        read.restocks.retain(|key, _| reads.restocks.contains(key));
 
         let Decision { outcomes, writes } = decide(read, credits, commands);
         stored.counters = writes.counters;
         stored.accounts.extend(writes.accounts);
         stored.orders.extend(writes.events.iter().map(|Event::Order(order)| (order.key, order.clone())));
+        stored.restocks.extend(writes.restocks);
         stored.sent.extend(writes.sent);
         stored.received.extend(writes.received);
         self.history[usize::from(index)].extend(writes.events);
@@ -120,6 +142,7 @@ impl World {
             }
             Step::Credit(_) => {}
             Step::Prove => self.prove_further(),
+            Step::Tick(millis) => self.segments.iter_mut().for_each(|segment| segment.now.0 += millis),
         }
         if self.proof_reads.len() == SEGMENTS {
             self.free_between_passes = self.free_between_passes.max(self.free());
@@ -127,11 +150,70 @@ impl World {
     }
 
     fn check_outcome(&mut self, command: &Command, outcome: Outcome) {
-        let Command::Purchase(purchase) = command else { return };
-        let (earlier, owned) =
-            (self.told.get(&purchase.key).cloned(), self.units_of(|order| order.user == purchase.user));
-        let over_limit =
-            self.segments[0].rules.limit_per_user.is_some_and(|limit| owned + purchase.quantity.get() > limit.get());
+        match command {
+            Command::Purchase(purchase) => self.check_purchase(purchase, outcome),
+            Command::Confirm { order, revive } => self.check_confirm(order, *revive, &outcome),
+            Command::Cancel { order, refund } => {
+                let expected = match self.status_by_now(order) {
+                    None => Err(Refusal::OrderNotFound),
+                    Some(Status::Confirmed) if !refund => Err(Refusal::OrderConfirmed),
+                    Some(Status::Expired) => Ok(Status::Expired),
+                    Some(_) => Ok(Status::Cancelled),
+                };
+                self.check_resolution(expected, &outcome);
+            }
+            Command::Expire(orders) => orders.iter().for_each(|order| _ = self.status_by_now(order)),
+            Command::Restock(Restock { key, units, .. }) => match (self.restocks.get(key), outcome) {
+                (Some(earlier), outcome) => assert_eq!(outcome == Outcome::Done, earlier == units),
+                (None, Outcome::Done) => _ = self.restocks.insert(*key, *units),
+                (None, outcome) => assert!(*units < 0 && outcome == Outcome::Short(units.unsigned_abs())),
+            },
+            Command::Give { .. } | Command::Settle => {}
+        }
+    }
+
+    fn check_confirm(&mut self, order: &OrderRef, revive: bool, outcome: &Outcome) {
+        let status =
+            if revive { self.told.get(&order.key).map(|order| order.status) } else { self.status_by_now(order) };
+        let expected = match status {
+            None => Err(Refusal::OrderNotFound),
+            Some(Status::Cancelled) => Err(Refusal::OrderCancelled),
+            Some(Status::Expired) if !revive => Err(Refusal::OrderExpired),
+            Some(Status::Expired) if self.passes_limit(&order.user, self.told[&order.key].quantity) => {
+                return assert!(matches!(outcome, Outcome::Refused(Refusal::NotRevivable(_))));
+            }
+            Some(Status::Expired) if matches!(outcome, Outcome::Short(_)) => return,
+            Some(_) => Ok(Status::Confirmed),
+        };
+        self.check_resolution(expected, outcome);
+    }
+
+    fn check_resolution(&mut self, expected: Result<Status, Refusal>, outcome: &Outcome) {
+        let Outcome::Resolved(order) = outcome else {
+            return assert_eq!(*outcome, Outcome::Refused(expected.unwrap_err()));
+        };
+        assert_eq!(Ok(order.status), expected);
+        let before = self.told.insert(order.key, order.clone()).unwrap();
+        assert_eq!(order.version, before.version + u32::from(before.status != order.status));
+    }
+
+    /// Whatever touches an overdue hold expires it.
+    fn status_by_now(&mut self, order: &OrderRef) -> Option<Status> {
+        let (now, order) = (self.segments[0].now, self.told.get_mut(&order.key)?);
+        if order.status == Status::Held && now.0 - order.created_at.0 >= 1_000 {
+            (order.status, order.version, order.updated_at) = (Status::Expired, 2, now);
+        }
+        Some(order.status)
+    }
+
+    fn passes_limit(&self, user: &UserId, quantity: Quantity) -> bool {
+        let wanted = self.units_of(|order| order.user == *user) + quantity.get();
+        self.segments[0].rules.limit_per_user.is_some_and(|limit| wanted > limit.get())
+    }
+
+    fn check_purchase(&mut self, purchase: &Purchase, outcome: Outcome) {
+        let earlier = self.told.get(&purchase.key).cloned();
+        let over_limit = self.passes_limit(&purchase.user, purchase.quantity);
         match outcome {
             Outcome::Created(order) => {
                 assert!(earlier.is_none(), "a key made a second order");
@@ -146,7 +228,7 @@ impl World {
                 assert_ne!(earlier.unwrap().quantity, purchase.quantity)
             }
             Outcome::Refused(Refusal::LimitReached { .. }) => assert!(over_limit && earlier.is_none()),
-            Outcome::Short => assert!(!over_limit && earlier.is_none()),
+            Outcome::Short(_) => assert!(!over_limit && earlier.is_none()),
             other => panic!("a purchase ended in {other:?}"),
         }
     }
@@ -162,11 +244,16 @@ impl World {
     }
 
     fn units_of(&self, wanted: impl Fn(&Order) -> bool) -> u64 {
-        self.told.values().filter(|order| wanted(order)).map(|order| order.quantity.get()).sum()
+        self.told
+            .values()
+            .filter(|order| matches!(order.status, Status::Held | Status::Confirmed) && wanted(order))
+            .map(|order| order.quantity.get())
+            .sum()
     }
 
     fn free(&self) -> u64 {
-        self.stock.checked_sub(self.units_of(|_| true)).expect("oversold")
+        let total = self.stock.checked_add_signed(self.restocks.values().sum());
+        total.and_then(|total| total.checked_sub(self.units_of(|_| true))).expect("oversold")
     }
 
     fn check_at_rest(&mut self) {
@@ -180,18 +267,38 @@ impl World {
             let mut recount = Recount::new(index as u8, Counters::opening(self.stock, index, SEGMENTS).stocked);
             self.history[index].iter().for_each(|event| recount.replay(event));
             recount.users().iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
-            let net = i128::from(stored.received.values().sum::<u64>()) - i128::from(stored.sent.values().sum::<u64>());
-            assert_eq!(recount.finish(&stored.counters, stored.orders.len() as u64, net), []);
+            let books = Books {
+                counters: stored.counters,
+                orders: stored.orders.len() as u64,
+                holds: stored.orders.values().filter(|order| order.status == Status::Held).count() as u64,
+                sent: stored.sent.clone(),
+                received: stored.received.clone(),
+                restocks: stored.restocks.values().copied().collect(),
+            };
+            assert_eq!(recount.finish(&books), []);
         }
     }
 }
 
 fn route(request: &Request) -> (u8, Command) {
-    let Request::Buy { user, key, quantity } = request;
-    let user: UserId = user.to_string().parse().unwrap();
-    let key = SECRET.order_key(&user, &key.to_string().parse().unwrap());
-    let home = SECRET.home_segment(&user, SEGMENTS);
-    (home, Command::Purchase(Purchase { key, user, quantity: Quantity::clamped(*quantity), reference: None }))
+    let order = |user: u8, key: u8| {
+        let user: UserId = user.to_string().parse().unwrap();
+        OrderRef { key: SECRET.order_key(&user, &key.to_string().parse().unwrap()), user }
+    };
+    let home = |user| SECRET.home_segment(&order(user, 0).user, SEGMENTS);
+    match *request {
+        Request::Buy { user: number, key, quantity } => {
+            let (OrderRef { key, user }, quantity) = (order(number, key), Quantity::clamped(quantity));
+            (home(number), Command::Purchase(Purchase { key, user, quantity, reference: None }))
+        }
+        Request::Confirm { user, key, revive } => (home(user), Command::Confirm { order: order(user, key), revive }),
+        Request::Cancel { user, key, refund } => (home(user), Command::Cancel { order: order(user, key), refund }),
+        Request::Expire { user, key } => (home(user), Command::Expire(vec![order(user, key)])),
+        Request::Restock { key, units } => {
+            let (segment, key) = SECRET.restock(&key.to_string().parse().unwrap(), SEGMENTS);
+            (segment, Command::Restock(Restock { key, units, room: u64::MAX }))
+        }
+    }
 }
 
 proptest! {
@@ -201,9 +308,10 @@ proptest! {
     fn no_history_oversells_loses_a_unit_or_fools_a_proof(
         stock in 0..40_u64,
         limit in prop::option::of(1..8_u64),
+        holds in any::<bool>(),
         steps in vec(step(), 0..80),
     ) {
-        let mut world = World::new(stock, limit);
+        let mut world = World::new(stock, limit, holds);
         for step in &steps {
             world.take(step);
             world.free();

@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Account, Counters, Event, Order, OrderKey, SegmentIndex, Status, UserId};
+use super::{Account, Books, Event, Order, OrderKey, SegmentIndex, Status, UserId};
 
 /// One mistake can show in every order, and the first few tell the story.
 const MAX_VIOLATIONS: usize = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ViolationCode {
     SegmentMissing,
@@ -18,10 +19,11 @@ pub enum ViolationCode {
     HistoryBroken,
     OrderMismatch,
     AllowanceMismatch,
+    HoldMismatch,
     TransferMismatch,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Violation {
     pub code: ViolationCode,
     pub segment: SegmentIndex,
@@ -97,28 +99,40 @@ impl Recount {
         }
     }
 
-    /// The arguments were read together, when the last replayed event was the latest.
-    /// `net_received` is all units credited less all units sent.
-    pub fn finish(mut self, stored: &Counters, stored_orders: u64, net_received: i128) -> Vec<Violation> {
-        let units_in =
-            |status| self.orders.values().filter(|order| order.status == status).map(|order| order.units).sum();
-        let (held, sold): (u64, u64) = (units_in(Status::Held), units_in(Status::Confirmed));
-        let available = i128::from(self.opening_stock) + net_received - i128::from(held + sold);
+    /// `books` were read when the last replayed event was the latest.
+    pub fn finish(mut self, books: &Books) -> Vec<Violation> {
+        let in_status = |status| self.orders.values().filter(move |order| order.status == status);
+        let units_in = |status| in_status(status).map(|order| i128::from(order.units)).sum::<i128>();
+        let (held, sold, holds) =
+            (units_in(Status::Held), units_in(Status::Confirmed), in_status(Status::Held).count());
+        let restocks = || books.restocks.iter().copied().map(i128::from);
+        let stocked = i128::from(self.opening_stock) + restocks().filter(|units| *units > 0).sum::<i128>();
+        let withdrawn = -restocks().filter(|units| *units < 0).sum::<i128>();
+        let received: i128 = books.received.values().copied().map(i128::from).sum();
+        let sent: i128 = books.sent.values().copied().map(i128::from).sum();
+
+        let stored = &books.counters;
         let comparisons: [(&str, u64, i128); 9] = [
             ("events", stored.events, self.events.into()),
-            ("the number of orders", stored_orders, self.orders.len() as i128),
-            ("available", stored.available, available),
-            ("held", stored.held, held.into()),
-            ("sold", stored.sold, sold.into()),
+            ("the number of orders", books.orders, self.orders.len() as i128),
+            ("available", stored.available, stocked - withdrawn + received - sent - held - sold),
+            ("held", stored.held, held),
+            ("sold", stored.sold, sold),
             ("ordered", stored.ordered, self.ordered.into()),
             ("returned", stored.returned, self.returned.into()),
-            ("stocked", stored.stocked, self.opening_stock.into()),
-            ("withdrawn", stored.withdrawn, 0),
+            ("stocked", stored.stocked, stocked),
+            ("withdrawn", stored.withdrawn, withdrawn),
         ];
         for (name, stored, recounted) in comparisons {
             if i128::from(stored) != recounted {
                 self.report(ViolationCode::CounterMismatch, format!("{name} is {stored}, but recounts to {recounted}"));
             }
+        }
+        if books.holds != holds as u64 {
+            self.report(
+                ViolationCode::HoldMismatch,
+                format!("{holds} orders are held, but {} are due to expire", books.holds),
+            );
         }
         self.violations
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
@@ -50,12 +51,37 @@ fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<str>, D::Error
     checked(&text).map_err(D::Error::custom)
 }
 
+fn schema(generator: &mut SchemaGenerator) -> Schema {
+    let types: &[&str] = if generator.contract().is_deserialize() { &["string", "integer"] } else { &["string"] };
+    json_schema!({
+        "type": types,
+        "minLength": 1,
+        "maxLength": MAX_BYTES,
+        "pattern": r"^[^\u0000-\u001f\u007f-\u009f]+$",
+        "not": {"enum": [".", ".."]},
+    })
+}
+
 macro_rules! text_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(#[serde(deserialize_with = "deserialize")] Arc<str>);
+
+        impl JsonSchema for $name {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+                schema(generator)
+            }
+        }
 
         impl std::ops::Deref for $name {
             type Target = str;

@@ -1,11 +1,14 @@
 use std::fmt;
+use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// Milliseconds since 1970, by Redis's clock. RFC 3339 text in JSON, a number in stored orders.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Timestamp(pub i64);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(inline, description = "", extend("format" = "date-time"))]
+pub struct Timestamp(#[schemars(with = "String")] pub i64);
 
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -24,8 +27,18 @@ impl<'de> Deserialize<'de> for Timestamp {
         if !input.is_human_readable() {
             return i64::deserialize(input).map(Self);
         }
-        let parsed = String::deserialize(input)?.trim().parse::<jiff::Timestamp>();
-        let hint = "must be a time with an offset, such as 2027-11-11T00:00:00+08:00";
-        parsed.map(|time| Self(time.as_millisecond())).map_err(|_| D::Error::custom(hint))
+        String::deserialize(input)?.parse().map_err(D::Error::custom)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("must be a time with an offset, such as 2027-11-11T00:00:00+08:00")]
+pub struct InvalidTime;
+
+impl FromStr for Timestamp {
+    type Err = InvalidTime;
+
+    fn from_str(text: &str) -> Result<Self, InvalidTime> {
+        text.trim().parse::<jiff::Timestamp>().map(|time| Self(time.as_millisecond())).map_err(|_| InvalidTime)
     }
 }

@@ -1,7 +1,9 @@
 //! Whole numbers that carry their bounds.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -10,6 +12,8 @@ pub type Quantity = Whole<1, 1_000_000>;
 pub type UserLimit = Whole<1, 1_000_000_000_000>;
 pub type SegmentCount = Whole<1, 256>;
 pub type BatchSize = Whole<1, 1_000>;
+pub type FeedLimit = Whole<1, 1_000>;
+pub type HoldSeconds = Whole<1, { 30 * 24 * 60 * 60 }>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(transparent)]
@@ -17,6 +21,7 @@ pub struct Whole<const MIN: u64, const MAX: u64>(u64);
 
 impl<const MIN: u64, const MAX: u64> Whole<MIN, MAX> {
     pub const MIN: Self = Self(MIN);
+    pub const MAX: Self = Self(MAX);
 
     pub fn new(value: u64) -> Option<Self> {
         (MIN..=MAX).contains(&value).then_some(Self(value))
@@ -35,6 +40,20 @@ impl<const MIN: u64, const MAX: u64> Whole<MIN, MAX> {
 impl<'de, const MIN: u64, const MAX: u64> Deserialize<'de> for Whole<MIN, MAX> {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         input.deserialize_u64(Bounds)
+    }
+}
+
+impl<const MIN: u64, const MAX: u64> JsonSchema for Whole<MIN, MAX> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("Whole{MIN}To{MAX}").into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "integer", "minimum": MIN, "maximum": MAX})
     }
 }
 

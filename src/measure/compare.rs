@@ -94,7 +94,7 @@ pub async fn compare(redis: &str, method: Method, stop: impl Future<Output = ()>
         let (segments, batch) = (segments.map(SegmentCount::clamped), batch.map(BatchSize::clamped));
         Ok(Arm {
             product: format!("compare-{run_id:08x}-{index}").parse()?,
-            settings: Settings { segments, batch, ..Settings::with_stock(Stock::clamped(u64::MAX)) },
+            settings: Settings { segments, batch, ..Settings::with_stock(Stock::MAX) },
             work_ms,
             server: instance.address,
             admin: Client::new(format!("http://{}", instance.address).parse()?, Some(instance.admin_token.clone()))?,

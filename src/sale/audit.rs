@@ -1,9 +1,9 @@
 //! Checks a product's books against its orders, without a lock and while it sells.
 
 use super::product::Product;
-use super::segment::{Books, PAGE, Segment, pages_up_to};
+use super::segment::{PAGE, Segment, pages_up_to};
 use super::{AuditReport, SaleError};
-use crate::ledger::{Counters, Event, Order, Reads, Recount, SegmentIndex, Violation, ViolationCode};
+use crate::ledger::{Books, Counters, Event, Order, Reads, Recount, SegmentIndex, Violation, ViolationCode};
 
 pub async fn audit(product: &Product) -> Result<AuditReport, SaleError> {
     // Every `received` is read before any `sent`, so a transfer in between cannot look invented.
@@ -62,7 +62,5 @@ async fn recount(product: &Product, segment: &Segment, books: &Books) -> Result<
         let stored = segment.read(&Reads { users: users.to_vec(), ..Reads::default() }).await?;
         users.iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
     }
-    let sum = |units: &mut dyn Iterator<Item = &u64>| units.map(|units| i128::from(*units)).sum::<i128>();
-    let net_received = sum(&mut books.received.values()) - sum(&mut books.sent.values());
-    Ok(recount.finish(&books.counters, books.orders, net_received))
+    Ok(recount.finish(books))
 }

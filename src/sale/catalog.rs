@@ -3,15 +3,14 @@
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use parking_lot::RwLock;
 use tokio::time::Instant;
 
-use super::SaleError;
 use super::batcher::{self, Batcher, Reader};
 use super::product::Product;
 use super::record::Record;
+use super::{Options, SaleError};
 use crate::ledger::{CreationId, ProductId};
 use crate::lock;
 use crate::store::{Ack, Call, Script, Store};
@@ -33,7 +32,7 @@ pub enum Name {
 pub struct Catalog {
     pub store: Store,
     locks: lock::Client,
-    simulated_work: Duration,
+    pub options: Options,
     /// Each product under both of its names.
     known: RwLock<HashMap<Name, Known>>,
     fetches: Batcher<Name, Result<Arc<Product>, SaleError>>,
@@ -47,9 +46,9 @@ struct Known {
 }
 
 impl Catalog {
-    pub fn new(store: Store, simulated_work: Duration) -> Arc<Self> {
+    pub fn new(store: Store, options: Options) -> Arc<Self> {
         let locks = lock::Client::on(store.clone());
-        Arc::new(Self { store, locks, simulated_work, known: RwLock::default(), fetches: Batcher::default() })
+        Arc::new(Self { store, locks, options, known: RwLock::default(), fetches: Batcher::default() })
     }
 
     pub fn cached(&self, name: &Name) -> Option<Arc<Product>> {
@@ -68,6 +67,15 @@ impl Catalog {
     /// Asks Redis, in a read shared with whoever else is asking.
     pub async fn fetch(self: &Arc<Self>, name: Name) -> Result<Arc<Product>, SaleError> {
         batcher::ask(self, name).await?
+    }
+
+    /// The product that has this id now, or failing Redis's word, the one last known.
+    pub async fn fetch_or_recall(self: &Arc<Self>, id: &ProductId) -> Result<Arc<Product>, SaleError> {
+        let name = Name::Id(id.clone());
+        match self.fetch(name.clone()).await {
+            Err(error @ SaleError::Unavailable(_)) => self.cached(&name).ok_or(error),
+            found => found,
+        }
     }
 
     /// Brings the copy up to date, and returns every entry that this version can read.
@@ -114,7 +122,7 @@ impl Catalog {
 
     /// The product of a record in any phase, without adding it to the copy.
     pub fn product_of(&self, record: &Record) -> Arc<Product> {
-        let build = || Arc::new(Product::new(record.clone(), &self.store, &self.locks, self.simulated_work));
+        let build = || Arc::new(Product::new(record.clone(), &self.store, &self.locks, self.options.simulated_work));
         self.cached(&Name::Creation(record.creation)).unwrap_or_else(build)
     }
 
@@ -134,6 +142,9 @@ impl Catalog {
         }
         let new = Known { product: product?, since: Instant::now() };
         known.extend(names(&new.product).map(|name| (name, new.clone())));
+        if self.options.does_chores {
+            new.product.start_sweeping();
+        }
         Some(new.product)
     }
 }
@@ -158,7 +169,7 @@ impl Reader<Name> for Catalog {
             match name {
                 Name::Id(id) => product.ok_or(SaleError::ProductNotFound(id)),
                 Name::Creation(creation) => {
-                    product.filter(|product| product.record.creation == creation).ok_or(SaleError::OrderNotFound)
+                    product.filter(|product| product.record.creation == creation).ok_or(SaleError::ORDER_NOT_FOUND)
                 }
             }
         };

@@ -6,8 +6,8 @@ use crate::store::StoreError;
 pub enum SaleError {
     #[error("there is no product `{0}`")]
     ProductNotFound(ProductId),
-    #[error("there is no such order")]
-    OrderNotFound,
+    #[error("the cursor cannot be used: {0}; omit `after` to start again")]
+    CursorInvalid(&'static str),
     #[error("product `{0}` exists with other settings; a new sale needs a new id")]
     ProductExists(ProductId),
     #[error("product `{0}` has had orders; add ?force=true to erase them with it")]
@@ -27,6 +27,7 @@ pub enum SaleError {
 }
 
 impl SaleError {
+    pub const ORDER_NOT_FOUND: Self = Self::Refused(Refusal::OrderNotFound);
     pub const QUEUE_FULL: Self = Self::Busy("too many requests are waiting");
     pub const TOO_LATE: Self = Self::Busy("the request's turn would not come within the request timeout");
 

@@ -9,7 +9,7 @@ use super::product::Product;
 use super::record::{Phase, Record};
 use super::segment::Segment;
 use super::sold_out::PROOF_LIFETIME;
-use crate::ledger::{Counters, ProductId, Settings};
+use crate::ledger::{Counters, ProductId, RuleChange, Settings};
 use crate::store::{Ack, Call};
 
 // The loops here repeat only when another admin got in between, and the request timeout ends them.
@@ -28,6 +28,23 @@ pub async fn create(catalog: &Catalog, id: &ProductId, settings: &Settings) -> R
             return Ok(record.creation == ours.creation);
         }
     }
+}
+
+pub async fn change_rules(catalog: &Catalog, id: &ProductId, change: &RuleChange) -> Result<(), SaleError> {
+    let mut stored = catalog.durable_record(id).await?;
+    while let Some(record) = stored {
+        if !matches!(record.phase, Phase::Live | Phase::Changing) {
+            stored = finish(catalog, Some(record)).await?;
+            continue;
+        }
+        // The record holds the whole rule set, so spreading this one also finishes one under way.
+        let next = record.with_rules(Phase::Changing, |rules| rules.apply(change));
+        stored = catalog.swap(&record, Some(&next)).await?;
+        if stored.as_ref().is_some_and(|stored| stored.creation == next.creation && stored.rules == next.rules) {
+            return finish(catalog, stored).await.map(drop);
+        }
+    }
+    Err(SaleError::ProductNotFound(id.clone()))
 }
 
 pub async fn delete(catalog: &Catalog, id: &ProductId, force: bool) -> Result<(), SaleError> {
@@ -73,7 +90,7 @@ async fn do_phase(product: &Product, record: &Record) -> Result<Option<Record>, 
             return Ok(Some(record.in_phase(Phase::Erasing)));
         }
         Phase::Erasing => {
-            let turn_keys = product.transfers.turn.stored_keys();
+            let turn_keys = [product.transfers.turn.stored_keys(), product.restock_turn.stored_keys()].concat();
             on_every_segment(product, |segment| segment.erase_call(if segment.index == 0 { &turn_keys } else { &[] }))
                 .await?;
             sleep(PROOF_LIFETIME).await;

@@ -5,12 +5,16 @@ mod batcher;
 mod catalog;
 mod error;
 mod export;
+mod feed;
+mod gather;
 mod gauges;
+mod holds;
 mod lifecycle;
 mod product;
 mod purchase;
 mod queue;
 mod record;
+mod restock;
 mod segment;
 mod sold_out;
 mod transfer;
@@ -20,14 +24,17 @@ mod views;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, timeout_at};
 
 pub use error::SaleError;
+pub use export::Export;
+pub use feed::Cursor;
+pub use holds::Resolution;
 pub use purchase::{PurchaseRequest, Purchased};
-pub use views::{AuditReport, OrderView, ProductView, SegmentView};
+pub use views::{AuditReport, EventPage, OrderView, ProductView, SegmentView};
 
-use crate::ledger::{OrderId, ProductId, Settings};
+use crate::ledger::{IdempotencyKey, OrderId, ProductId, RuleChange, Settings, UserId};
 use crate::store::Store;
 use crate::telemetry::{self, PurchaseMetrics};
 use catalog::{Catalog, Name};
@@ -42,6 +49,8 @@ pub struct Options {
     pub request_timeout: Duration,
     /// A sleep inside the lock for each order, for benchmarks.
     pub simulated_work: Duration,
+    /// Whether to expire holds and finish abandoned changes, which a mere reader need not.
+    pub does_chores: bool,
 }
 
 /// How old a product's counts may be.
@@ -62,7 +71,7 @@ pub struct Sales {
 impl Sales {
     pub fn open(store: Store, options: Options) -> Arc<Self> {
         let sales = Arc::new(Self {
-            catalog: Catalog::new(store.clone(), options.simulated_work),
+            catalog: Catalog::new(store.clone(), options),
             store,
             request_timeout: options.request_timeout,
             stray_purchases: PurchaseMetrics::new(""),
@@ -87,9 +96,35 @@ impl Sales {
 
     pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
         let found = self.read(Name::Creation(id.creation), |product| async move {
-            let segment = product.segments.get(usize::from(id.segment)).ok_or(SaleError::OrderNotFound)?;
-            let order = segment.look_up(id.key).await?.ok_or(SaleError::OrderNotFound)?;
+            let segment = product.segments.get(usize::from(id.segment)).ok_or(SaleError::ORDER_NOT_FOUND)?;
+            let order = segment.look_up(id.key).await?.ok_or(SaleError::ORDER_NOT_FOUND)?;
             Ok(product.order_view(id.segment, order))
+        });
+        found.await
+    }
+
+    /// Confirms or cancels an order that [`Self::order`] found for a request that came at `arrived`.
+    pub async fn resolve(
+        &self,
+        order: &OrderView,
+        resolution: Resolution,
+        arrived: Instant,
+    ) -> Result<OrderView, SaleError> {
+        let deadline = arrived + self.request_timeout;
+        let resolve = |product: Arc<Product>| async move { product.resolve(order, resolution, deadline).await };
+        self.with_product(Name::Creation(order.order_id.creation), deadline, resolve).await
+    }
+
+    /// The user's newest orders, newest first.
+    pub async fn orders_of(&self, id: &ProductId, user: &UserId) -> Result<Vec<OrderView>, SaleError> {
+        let found = self.read(Name::Id(id.clone()), |product| async move {
+            let home = product.home_of(user);
+            Ok(home
+                .orders_of(user.clone())
+                .await?
+                .into_iter()
+                .map(|order| product.order_view(home.index, order))
+                .collect())
         });
         found.await
     }
@@ -98,9 +133,25 @@ impl Sales {
     pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<(ProductView, bool), SaleError> {
         let creation = async {
             let is_new = lifecycle::create(&self.catalog, id, settings).await?;
-            Ok((self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?, is_new))
+            Ok((self.product_after_a_write(id).await?, is_new))
         };
         self.write(creation).await
+    }
+
+    pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, SaleError> {
+        let change = async {
+            lifecycle::change_rules(&self.catalog, id, change).await?;
+            self.product_after_a_write(id).await
+        };
+        self.write(change).await
+    }
+
+    /// A negative number of units withdraws them.
+    pub async fn restock(&self, id: &ProductId, key: &IdempotencyKey, units: i64) -> Result<ProductView, SaleError> {
+        let deadline = self.deadline();
+        let restock = |product: Arc<Product>| async move { product.restock(key, units, deadline).await };
+        self.with_product(Name::Id(id.clone()), deadline, restock).await?;
+        by_deadline(deadline, self.product(id, Freshness::Now)).await.map_err(SaleError::after_a_write)
     }
 
     pub async fn delete(&self, id: &ProductId, force: bool) -> Result<(), SaleError> {
@@ -133,16 +184,21 @@ impl Sales {
     }
 
     /// Every order made before the call, a page at a time.
-    pub async fn export(
-        &self,
-        id: &ProductId,
-    ) -> Result<impl Stream<Item = Result<Vec<OrderView>, SaleError>> + use<>, SaleError> {
-        self.read(Name::Id(id.clone()), export::begin).await
+    pub async fn export(&self, id: &ProductId, partial: bool) -> Result<Export, SaleError> {
+        // A partial export of a deleted product would otherwise skip every segment.
+        let begin = async { export::begin(self.catalog.fetch_or_recall(id).await?, partial).await };
+        by_deadline(self.deadline(), begin).await
+    }
+
+    /// Up to `limit` events after the cursor, and at most a thousand of each segment.
+    pub async fn events(&self, id: &ProductId, after: Option<&Cursor>, limit: usize) -> Result<EventPage, SaleError> {
+        let page = async { self.catalog.fetch_or_recall(id).await?.events(after, limit).await };
+        by_deadline(self.deadline(), page).await
     }
 
     pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, SaleError> {
         // Without the catalog's word, a deleted product would pass for one that lost its segments.
-        let product = by_deadline(self.deadline(), self.catalog.fetch(Name::Id(id.clone()))).await?;
+        let product = by_deadline(self.deadline(), self.catalog.fetch_or_recall(id)).await?;
         audit::audit(&product).await
     }
 
@@ -166,6 +222,10 @@ impl Sales {
 
     fn deadline(&self) -> Instant {
         Instant::now() + self.request_timeout
+    }
+
+    async fn product_after_a_write(&self, id: &ProductId) -> Result<ProductView, SaleError> {
+        self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)
     }
 
     async fn write<T>(&self, change: impl Future<Output = Result<T, SaleError>>) -> Result<T, SaleError> {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::record::Record;
-use super::segment::{Books, Pace, Segment};
+use super::segment::{self, Pace, Segment};
 use super::sold_out::{Proof, Proofs};
 use super::transfer::Transfers;
 use super::{OrderView, ProductView, SaleError, SegmentView};
-use crate::ledger::{Order, OrderId, Reads, SegmentCount, SegmentIndex, Snapshot};
-use crate::lock;
+use crate::ledger::{Books, Order, OrderId, Reads, SegmentCount, SegmentIndex, Snapshot, UserId};
+use crate::lock::{self, FencedLock};
 use crate::store::{Ack, Call, Slot, Store};
 use crate::telemetry::ProductMetrics;
 
@@ -20,6 +20,7 @@ pub struct Product {
     pub segments: Vec<Arc<Segment>>,
     pub proofs: Proofs,
     pub transfers: Transfers,
+    pub restock_turn: FencedLock,
     pub metrics: Arc<ProductMetrics>,
 }
 
@@ -30,7 +31,18 @@ impl Product {
         let segment = |index| Segment::new(&record, index as SegmentIndex, store, locks, pace, &metrics);
         let segments = (0..record.tags.len()).map(segment).map(Arc::new).collect();
         let transfers = Transfers::new(&record, locks);
-        Self { record, store: store.clone(), segments, proofs: Proofs::default(), transfers, metrics }
+        let restock_turn = segment::lock_named(locks, &record, 0, "restock_turn");
+        Self { record, store: store.clone(), segments, proofs: Proofs::default(), transfers, restock_turn, metrics }
+    }
+
+    pub fn start_sweeping(&self) {
+        if self.record.settings.hold_seconds.is_some() {
+            self.segments.iter().for_each(|each| drop(tokio::spawn(segment::sweep(Arc::downgrade(each)))));
+        }
+    }
+
+    pub fn home_of(&self, user: &UserId) -> &Arc<Segment> {
+        &self.segments[usize::from(self.record.secret.home_segment(user, self.segments.len()))]
     }
 
     /// Each segment's counters and rules, in one round trip to each primary.
@@ -54,19 +66,23 @@ impl Product {
 
     pub fn view(&self, proof: &Proof) -> ProductView {
         let Proof { counts, rules, .. } = proof;
+        let now = proof.now();
         ProductView {
             id: self.record.id.clone(),
             stock: self.record.settings.stock,
             segments: SegmentCount::clamped(self.segments.len() as u64),
             batch: self.record.settings.batch(),
             limit_per_user: rules.limit_per_user,
-            state: rules.state(counts.available),
-            paused: false,
+            hold_seconds: rules.hold_seconds,
+            opens_at: rules.opens_at,
+            closes_at: rules.closes_at,
+            state: rules.state(now, counts.available),
+            paused: rules.paused,
             total: counts.total,
             available: counts.available,
             held: counts.held,
             sold: counts.sold,
-            server_time: proof.now(),
+            server_time: now,
         }
     }
 

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::product::Product;
 use super::{SaleError, by_deadline};
-use crate::ledger::{Counters, Counts, Quantity, Refusal, Rules, Snapshot, Timestamp};
+use crate::ledger::{Counters, Counts, Refusal, Rules, Snapshot, Timestamp};
 
 /// A proof answers requests that arrive up to this long after its start. So stock that comes back
 /// is for sale everywhere within this, and a change of rules waits this out.
@@ -27,9 +27,9 @@ impl Proof {
         Timestamp(self.clock.0.0 + self.clock.1.elapsed().as_millis() as i64)
     }
 
-    /// `None` unless the stock is lacking. If it is, the rules' own refusal still comes first.
-    pub fn refusal(&self, quantity: Quantity) -> Option<Refusal> {
-        self.counts.refusal(quantity).map(|for_stock| self.rules.refusal().unwrap_or(for_stock))
+    /// What to tell a buyer whose units the product lacks. The rules' own refusal comes first.
+    pub fn refusal(&self) -> Refusal {
+        self.rules.refusal(self.now()).unwrap_or(self.counts.lack())
     }
 }
 
@@ -51,10 +51,10 @@ impl Proofs {
         latest.as_ref().filter(|attempt| attempt.started >= not_before).map(|attempt| attempt.result.clone())
     }
 
-    fn last_refused(&self, quantity: Quantity) -> bool {
+    fn last_lacked(&self, units: u64) -> bool {
         let latest = self.latest.load();
         let proof = latest.as_ref().and_then(|attempt| attempt.result.as_ref().ok());
-        proof.is_some_and(|proof| proof.refusal(quantity).is_some())
+        proof.is_some_and(|proof| proof.counts.lacks(units))
     }
 }
 
@@ -75,11 +75,12 @@ impl Product {
     }
 
     /// Keeps a crowd that cannot be served away from the locks. It costs nothing while stock lasts.
-    pub async fn standing_refusal(&self, quantity: Quantity, arrived: Instant, deadline: Instant) -> Option<Refusal> {
-        if !self.proofs.last_refused(quantity) {
+    pub async fn standing_proof(&self, units: u64, arrived: Instant, deadline: Instant) -> Option<Arc<Proof>> {
+        if !self.proofs.last_lacked(units) {
             return None;
         }
-        by_deadline(deadline, self.proof_since(arrived - PROOF_LIFETIME)).await.ok()?.refusal(quantity)
+        let proof = by_deadline(deadline, self.proof_since(arrived - PROOF_LIFETIME)).await;
+        proof.ok().filter(|proof| proof.counts.lacks(units))
     }
 
     /// Both passes go through the barrier: an order that a failover may undo proves nothing.

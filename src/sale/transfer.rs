@@ -18,7 +18,8 @@ use super::product::Product;
 use super::queue::Queue;
 use super::record::Record;
 use super::segment::{self, Delivery};
-use crate::ledger::{self, Command, Credit, Demand, Outcome, Quantity, Refusal, SegmentIndex, Transfer};
+use super::sold_out::Proof;
+use crate::ledger::{self, Command, Credit, Demand, Outcome, SegmentIndex, Transfer};
 use crate::lock::{self, FencedLock};
 use crate::store::Ack;
 
@@ -32,7 +33,7 @@ const IDLE_PAUSE: Duration = Duration::from_millis(10);
 pub enum Supply {
     Delivered(Delivery),
     /// A proof shows that the whole product lacks the units.
-    Refuted(Refusal),
+    Refuted(Arc<Proof>),
 }
 
 pub struct Transfers {
@@ -44,13 +45,13 @@ pub struct Transfers {
 
 struct Waiter {
     segment: SegmentIndex,
-    quantity: Quantity,
+    units: u64,
     reply: oneshot::Sender<Result<Supply, SaleError>>,
 }
 
 impl Transfers {
     pub fn new(record: &Record, locks: &lock::Client) -> Self {
-        let turn = segment::lock_named(locks, &format!("{}:transfer_turn", segment::key_prefix(record, 0)));
+        let turn = segment::lock_named(locks, record, 0, "transfer_turn");
         Self { turn, waiting: Queue::new(segment::MAX_WAITING * record.tags.len()), slow_donors: Mutex::default() }
     }
 }
@@ -59,11 +60,11 @@ impl Product {
     pub async fn request_supply(
         self: &Arc<Self>,
         segment: SegmentIndex,
-        quantity: Quantity,
+        units: u64,
         deadline: Instant,
     ) -> Result<Supply, SaleError> {
         let (reply, supply) = oneshot::channel();
-        self.transfers.waiting.push(Waiter { segment, quantity, reply }, || Arc::clone(self).run_rounds())?;
+        self.transfers.waiting.push(Waiter { segment, units, reply }, || Arc::clone(self).run_rounds())?;
         match timeout_at(deadline, supply).await {
             Ok(Ok(supply)) => supply,
             _ => Err(SaleError::Busy("stock could not be brought to the buyer's segment within the request timeout")),
@@ -93,7 +94,7 @@ impl Product {
 
     /// Sends stock to as many waiters as it covers, and returns the others.
     async fn supply(&self, waiters: Vec<Waiter>) -> Vec<Waiter> {
-        let demand = |waiter: &Waiter| Demand { segment: waiter.segment, units: waiter.quantity.get() };
+        let demand = |waiter: &Waiter| Demand { segment: waiter.segment, units: waiter.units };
         let plan = ledger::plan(&self.units_within_reach().await, &waiters.iter().map(demand).collect::<Vec<_>>());
         let credits = self.debit_donors(&plan.transfers).await;
 
@@ -148,13 +149,11 @@ impl Product {
         // Those who came during the round are most likely refuted by the same proof.
         waiters.extend(self.transfers.waiting.take_up_to(usize::MAX));
         let proof = self.proof_since(Instant::now()).await;
-        let answer = |waiter: Waiter| {
-            let refusal = proof.as_ref().map(|proof| proof.refusal(waiter.quantity)).map_err(Clone::clone);
-            let Some(answer) = refusal.transpose() else { return Some(waiter) };
-            let _gone = waiter.reply.send(answer.map(Supply::Refuted));
-            None
-        };
-        waiters.into_iter().filter_map(answer).collect()
+        let refuted = |waiter: &mut Waiter| proof.as_ref().map_or(true, |proof| proof.counts.lacks(waiter.units));
+        for waiter in waiters.extract_if(.., refuted) {
+            let _gone = waiter.reply.send(proof.clone().map(Supply::Refuted));
+        }
+        waiters
     }
 
     /// Finishes every transfer that was debited and not credited, whoever began it.

@@ -53,7 +53,7 @@ impl Follower {
             return Ok(());
         }
         let mut unfinished = catalog.refresh().await?;
-        unfinished.retain(|record| record.phase != Phase::Live);
+        unfinished.retain(|record| record.phase != Phase::Live && catalog.options.does_chores);
         self.last_read = Some((revision, Instant::now()));
         let earlier = std::mem::replace(&mut self.unfinished, unfinished);
         for stalled in self.unfinished.iter().filter(|now| earlier.iter().any(|then| then.stored_as == now.stored_as)) {

@@ -1,13 +1,15 @@
 //! What the sale shows of itself. These are the API's JSON.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    BatchSize, OrderId, ProductId, Quantity, Reference, SegmentCount, SegmentIndex, State, Status, Stock, Timestamp,
-    UserId, UserLimit, Violation,
+    BatchSize, HoldSeconds, OrderId, ProductId, Quantity, Reference, SegmentCount, SegmentIndex, State, Status, Stock,
+    Timestamp, UserId, UserLimit, Violation,
 };
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Order")]
 pub struct OrderView {
     pub order_id: OrderId,
     pub product_id: ProductId,
@@ -22,23 +24,30 @@ pub struct OrderView {
     pub reference: Option<Reference>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Product")]
 pub struct ProductView {
     pub id: ProductId,
     pub stock: Stock,
     pub segments: SegmentCount,
     pub batch: BatchSize,
     pub limit_per_user: Option<UserLimit>,
+    pub hold_seconds: Option<HoldSeconds>,
+    pub opens_at: Option<Timestamp>,
+    pub closes_at: Option<Timestamp>,
     pub state: State,
     pub paused: bool,
+    /// `available + held + sold`. Restocking changes this, and not `stock`.
     pub total: u64,
     pub available: u64,
     pub held: u64,
     pub sold: u64,
+    /// Redis's clock, which the sale's window and holds go by.
     pub server_time: Timestamp,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Segment")]
 pub struct SegmentView {
     pub index: SegmentIndex,
     pub stock_key: String,
@@ -51,8 +60,27 @@ pub struct SegmentView {
     pub sold: u64,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AuditReport {
     pub ok: bool,
     pub violations: Vec<Violation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Event")]
+pub struct EventView {
+    /// The order's new status.
+    #[serde(rename = "type")]
+    pub kind: Status,
+    /// As it stood after this change.
+    pub order: OrderView,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct EventPage {
+    pub events: Vec<EventView>,
+    /// The `after` of the next request.
+    pub next: String,
+    /// How many events were already waiting beyond this page.
+    pub remaining: u64,
 }

@@ -11,20 +11,28 @@ pub struct ProductMetrics {
     pub lock_hold: Histogram,
     pub batch_size: Histogram,
     pub transfers: Counter,
+    order_changes: [(&'static str, Counter); 3],
 }
 
 impl ProductMetrics {
     pub fn new(product: &str) -> Self {
         let purchases = PurchaseMetrics::new(product);
-        let (lock_wait, lock_hold, batch_size, transfers) = with_local_recorder(&purchases.recorder, || {
-            (
-                histogram!("seckill_lock_wait_seconds"),
-                histogram!("seckill_lock_hold_seconds"),
-                histogram!("seckill_batch_size"),
-                counter!("seckill_transfers_total"),
-            )
-        });
-        Self { purchases, lock_wait, lock_hold, batch_size, transfers }
+        let recorder = &purchases.recorder;
+        let histogram = |name: &'static str| with_local_recorder(recorder, || histogram!(name));
+        let changes_to =
+            |status| with_local_recorder(recorder, || counter!("seckill_order_changes_total", "status" => status));
+        Self {
+            lock_wait: histogram("seckill_lock_wait_seconds"),
+            lock_hold: histogram("seckill_lock_hold_seconds"),
+            batch_size: histogram("seckill_batch_size"),
+            transfers: with_local_recorder(recorder, || counter!("seckill_transfers_total")),
+            order_changes: ["confirmed", "cancelled", "expired"].map(|status| (status, changes_to(status))),
+            purchases,
+        }
+    }
+
+    pub fn record_order_change(&self, status: &str) {
+        self.order_changes.iter().filter(|(known, _)| *known == status).for_each(|(_, counter)| counter.increment(1));
     }
 }
 

@@ -105,6 +105,8 @@ async fn sigterm_lets_an_accepted_purchase_finish() {
         signal(&services[0].instance.process.child, "TERM");
     };
     tokio::join!(sale.buy("ann", 1), stop).0.expect("created");
+    // `wait` would close it, and that kills the process.
+    let _tether = services[0].instance.process.child.stdin.take();
     assert!(services[0].instance.process.child.wait().unwrap().success());
 }
 

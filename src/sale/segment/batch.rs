@@ -53,6 +53,7 @@ impl Batch {
         self.tickets.retain(in_time);
 
         let mut orders: usize = self.tickets.iter().map(orders_in).sum();
+        let mut weight: usize = self.commands().map(Command::weight).sum();
         let mut due = self.tickets.iter().map(|ticket| ticket.deadline).min();
         queue.with_waiting(|waiting| {
             while let Some(next) = waiting.pop_front() {
@@ -60,8 +61,9 @@ impl Batch {
                     continue;
                 }
                 orders += orders_in(&next);
+                weight += next.command.weight();
                 let earliest = *due.insert(due.map_or(next.deadline, |due| due.min(next.deadline)));
-                if orders > pace.batch || self.tickets.len() == PAGE || now + pace.time_for(orders) >= earliest {
+                if orders > pace.batch || weight > PAGE || now + pace.time_for(orders) >= earliest {
                     return waiting.push_front(next);
                 }
                 self.tickets.push(next);

@@ -8,14 +8,17 @@ use redis::{FromRedisValue, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Books;
-use crate::ledger::{Counters, Event, Reads, Rules, SegmentIndex, Snapshot, Timestamp, Writes};
+use crate::ledger::{
+    Books, Counters, Event, Order, OrderKey, OrderRef, Reads, RestockKey, Rules, SegmentIndex, Snapshot, Status,
+    Timestamp, Writes,
+};
 use crate::sale::SaleError;
 use crate::sale::record::check_format;
 use crate::store::Call;
 
 const SENT: &str = "sent:";
 const RECEIVED: &str = "received:";
+const RESTOCK: &str = "restock:";
 
 /// The arguments of `read.lua`.
 pub fn push_reads(mut call: Call, reads: &Reads) -> Call {
@@ -23,20 +26,22 @@ pub fn push_reads(mut call: Call, reads: &Reads) -> Call {
     reads.users.iter().for_each(|user| call.push(&**user));
     call.push(reads.orders.len());
     reads.orders.iter().for_each(|key| call.push(&key.0[..]));
-    call.push(reads.receivers.len() + reads.donors.len());
+    call.push(reads.receivers.len() + reads.donors.len() + reads.restocks.len());
     reads.receivers.iter().for_each(|to| call.push(format!("{SENT}{to}")));
     reads.donors.iter().for_each(|from| call.push(format!("{RECEIVED}{from}")));
+    reads.restocks.iter().for_each(|key| call.push(restock_field(*key)));
     call
 }
 
-/// The arguments of `commit.lua`, after the rules' version.
+/// The arguments of `commit.lua`.
 pub fn push_writes(mut call: Call, writes: &Writes) -> Call {
     let mut scratch = Vec::new();
-    call.push(writes.counters.events);
+    call.push((writes.rules_version, writes.counters.events));
     call.push(&writes.events.iter().fold(Vec::new(), append)[..]);
 
-    let counters = counter_fields(&writes.counters);
-    call.push((2 * counters.len(), &counters));
+    let counters = counter_fields(&writes.counters).into_iter().zip(counter_fields(&writes.counters_before));
+    let changed: Vec<_> = counters.filter(|(new, old)| new != old).map(|(new, _)| new).collect();
+    call.push((2 * changed.len(), changed));
 
     call.push(2 * writes.accounts.len());
     for (user, account) in &writes.accounts {
@@ -46,10 +51,36 @@ pub fn push_writes(mut call: Call, writes: &Writes) -> Call {
     for Event::Order(order) in &writes.events {
         call.push((&order.key.0[..], encode(&mut scratch, order)));
     }
-    call.push(2 * (writes.sent.len() + writes.received.len()));
+    call.push(2 * (writes.sent.len() + writes.received.len() + writes.restocks.len()));
     writes.sent.iter().for_each(|(to, units)| call.push((format!("{SENT}{to}"), units)));
     writes.received.iter().for_each(|(from, units)| call.push((format!("{RECEIVED}{from}"), units)));
+    writes.restocks.iter().for_each(|(key, units)| call.push((restock_field(*key), units)));
+
+    let orders = || writes.events.iter().map(|Event::Order(order)| order);
+    let begun = || orders().filter(|order| order.status == Status::Held);
+    call.push(2 * begun().count());
+    begun().for_each(|order| call.push((order.expires_at.unwrap_or_default().0, encode_hold(order))));
+    // Only the first change of an order can be the end of a hold.
+    let ended = || orders().filter(|order| order.version == 2);
+    call.push(ended().count());
+    ended().for_each(|order| call.push(encode_hold(order)));
     call
+}
+
+/// Carries the user, so that a sweep knows whose account to read.
+fn encode_hold(order: &Order) -> Vec<u8> {
+    [&order.key.0, order.user.as_bytes()].concat()
+}
+
+pub fn decode_hold(bytes: &[u8]) -> Result<OrderRef, SaleError> {
+    let decode = |(key, user): (&[u8; 13], &[u8])| {
+        Some(OrderRef { key: OrderKey(*key), user: str::from_utf8(user).ok()?.parse().ok()? })
+    };
+    bytes.split_first_chunk().and_then(decode).ok_or_else(|| damaged("a hold"))
+}
+
+fn restock_field(key: RestockKey) -> String {
+    format!("{RESTOCK}{:032x}", key.0)
 }
 
 pub fn counter_fields(counters: &Counters) -> [(&'static str, u64); 8] {
@@ -61,12 +92,16 @@ pub fn encode_rules(rules: &Rules) -> String {
 }
 
 pub fn decode_snapshot(reads: &Reads, reply: Value) -> Result<Snapshot, SaleError> {
-    let (now, stock, accounts, orders, transfers): (i64, Value, Vec<Value>, Vec<Value>, Vec<Option<u64>>) =
+    let (now, stock, accounts, orders, transfers): (i64, Value, Vec<Value>, Vec<Value>, Vec<Option<i64>>) =
         parse(reply)?;
     let (counters, rules) = decode_stock(stock)?;
     let mut transfers = transfers.into_iter();
     let mut totals = |peers: &[SegmentIndex]| {
-        peers.iter().zip(&mut transfers).filter_map(|(peer, units)| Some((*peer, units?))).collect::<BTreeMap<_, _>>()
+        peers
+            .iter()
+            .zip(&mut transfers)
+            .filter_map(|(peer, units)| Some((*peer, units?.unsigned_abs())))
+            .collect::<BTreeMap<_, _>>()
     };
     Ok(Snapshot {
         now: Timestamp(now),
@@ -76,16 +111,34 @@ pub fn decode_snapshot(reads: &Reads, reply: Value) -> Result<Snapshot, SaleErro
         orders: decode_present(&reads.orders, orders)?,
         sent: totals(&reads.receivers),
         received: totals(&reads.donors),
+        restocks: reads.restocks.iter().zip(transfers).filter_map(|(key, units)| Some((*key, units?))).collect(),
     })
 }
 
 pub fn decode_books(reply: Value) -> Result<Books, SaleError> {
-    let (stock, transfers, orders): (Value, HashMap<String, u64>, u64) = parse(reply)?;
-    let totals = |prefix: &str| {
-        let of_peer = |(field, units): (&String, &u64)| Some((field.strip_prefix(prefix)?.parse().ok()?, *units));
-        transfers.iter().filter_map(of_peer).collect()
+    let (stock, transfers, orders, holds): (Value, HashMap<String, i64>, u64, u64) = parse(reply)?;
+    let under = |prefix: &'static str| {
+        transfers.iter().filter_map(move |(field, units)| Some((field.strip_prefix(prefix)?, *units)))
     };
-    Ok(Books { counters: decode_stock(stock)?.0, orders, sent: totals(SENT), received: totals(RECEIVED) })
+    let totals =
+        |prefix| under(prefix).filter_map(|(peer, units)| Some((peer.parse().ok()?, units.unsigned_abs()))).collect();
+    let restocks = under(RESTOCK).map(|(_, units)| units).collect();
+    Ok(Books {
+        counters: decode_stock(stock)?.0,
+        orders,
+        holds,
+        sent: totals(SENT),
+        received: totals(RECEIVED),
+        restocks,
+    })
+}
+
+pub fn decode_order_lists(reply: Value) -> Result<Vec<Vec<Order>>, SaleError> {
+    let decode = |order: Value| match order {
+        Value::BulkString(bytes) => postcard::from_bytes(&bytes).map_err(|_| damaged("an order")),
+        _ => Err(damaged("an order")),
+    };
+    parse::<Vec<Vec<Value>>>(reply)?.into_iter().map(|orders| orders.into_iter().map(decode).collect()).collect()
 }
 
 pub fn decode_events(mut bytes: &[u8]) -> Result<Vec<Event>, SaleError> {

@@ -29,13 +29,8 @@ impl Segment {
         }
     }
 
-    pub(super) async fn commit_and_unlock(
-        &self,
-        guard: Guard,
-        rules_version: u64,
-        writes: &Writes,
-    ) -> Result<Released, StoreError> {
-        let call = guard.release_call(&COMMIT_AND_UNLOCK, &self.keys.all()).arg(rules_version);
+    pub(super) async fn commit_and_unlock(&self, guard: Guard, writes: &Writes) -> Result<Released, StoreError> {
+        let call = guard.release_call(&COMMIT_AND_UNLOCK, &self.keys.all());
         guard.release_with(codec::push_writes(call, writes)).await
     }
 }

@@ -9,10 +9,12 @@ pub struct Keys {
     pub users: String,
     /// Hash: each order as it now stands.
     pub orders: String,
-    /// Hash: the units ever sent to and received from each other segment.
+    /// Hash: the units ever sent to and received from each other segment, and each restock.
     pub transfers: String,
     /// Stream: one entry for each batch, whose id is the number of its last event.
     pub events: String,
+    /// Sorted set: the held orders, by when they expire.
+    pub holds: String,
 }
 
 /// Holds no text of a caller's, and nothing that another creation of the product would share.
@@ -29,11 +31,12 @@ impl Keys {
             orders: key("orders"),
             transfers: key("transfers"),
             events: key("events"),
+            holds: key("holds"),
         }
     }
 
     /// In the order that every script takes them.
-    pub fn all(&self) -> [&str; 5] {
-        [&self.stock, &self.users, &self.orders, &self.transfers, &self.events]
+    pub fn all(&self) -> [&str; 6] {
+        [&self.stock, &self.users, &self.orders, &self.transfers, &self.events, &self.holds]
     }
 }

@@ -2,6 +2,7 @@
 
 mod batch;
 mod codec;
+mod expiry;
 mod hold;
 mod keys;
 mod reads;
@@ -16,19 +17,19 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 pub use batch::Pace;
-pub use keys::key_prefix;
-pub use reads::{Books, PAGE, pages_up_to};
+pub use expiry::sweep;
+pub use reads::{PAGE, pages_up_to};
 pub use ticket::Delivery;
 
 use super::SaleError;
 use super::batcher::Batcher;
 use super::queue::Queue;
 use super::record::Record;
-use crate::ledger::{Command, Order, OrderKey, Outcome, ProductId, SegmentIndex};
+use crate::ledger::{Command, Order, OrderKey, Outcome, ProductId, SegmentIndex, UserId};
 use crate::lock::{self, FencedLock};
 use crate::store::{Slot, Store};
 use crate::telemetry::ProductMetrics;
-use keys::Keys;
+use keys::{Keys, key_prefix};
 use ticket::{GaveUp, Ticket};
 
 /// A request that finds this many waiting is told `busy` at once.
@@ -46,6 +47,7 @@ pub struct Segment {
     pace: Pace,
     queue: Queue<Ticket>,
     look_ups: Batcher<OrderKey, Option<Order>>,
+    user_look_ups: Batcher<UserId, Vec<Order>>,
     /// Why the last batch failed, if it did.
     trouble: Mutex<Option<SaleError>>,
     metrics: Arc<ProductMetrics>,
@@ -60,16 +62,16 @@ impl Segment {
         pace: Pace,
         metrics: &Arc<ProductMetrics>,
     ) -> Self {
-        let prefix = key_prefix(record, index);
         Self {
             index,
             product: record.id.clone(),
-            keys: Keys::new(&prefix),
+            keys: Keys::new(&key_prefix(record, index)),
             store: store.clone(),
-            lock: lock_named(locks, &format!("{prefix}:lock")),
+            lock: lock_named(locks, record, index, "lock"),
             pace,
             queue: Queue::new(MAX_WAITING),
             look_ups: Batcher::default(),
+            user_look_ups: Batcher::default(),
             trouble: Mutex::default(),
             metrics: Arc::clone(metrics),
         }
@@ -122,6 +124,8 @@ impl Segment {
     }
 }
 
-pub fn lock_named(locks: &lock::Client, name: &str) -> FencedLock {
-    locks.fenced_lock(name).expect("a segment's keys have a hash tag").with_lease(LEASE).with_unreplicated_grants()
+/// A lock among a segment's keys.
+pub fn lock_named(locks: &lock::Client, record: &Record, index: SegmentIndex, name: &str) -> FencedLock {
+    let lock = locks.fenced_lock(&format!("{}:{name}", key_prefix(record, index)));
+    lock.expect("a segment's keys have a hash tag").with_lease(LEASE).with_unreplicated_grants()
 }

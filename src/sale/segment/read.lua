@@ -1,5 +1,5 @@
 -- Reads a segment, with or without its lock.
--- KEYS: stock, users, orders, transfers, events.
+-- KEYS: stock, users, orders, transfers, events, holds.
 -- ARGV: for each of users, orders and transfers, a count and that many fields.
 -- Reply: {the time in ms, all of stock, users, orders, transfers}, or nil if the segment is missing.
 if redis.call('HEXISTS', KEYS[1], 'format') == 0 then return nil end

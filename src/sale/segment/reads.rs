@@ -1,13 +1,12 @@
 //! Reading a segment without its lock.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock};
 
 use redis::Value;
 
 use super::{Segment, codec};
-use crate::ledger::{Counters, Event, Order, OrderKey, Reads, SegmentIndex, Snapshot};
+use crate::ledger::{Books, Event, Order, OrderKey, Reads, Snapshot, UserId};
 use crate::sale::SaleError;
 use crate::sale::batcher::{self, Batcher, Reader};
 use crate::store::{Ack, Call, Script};
@@ -15,19 +14,15 @@ use crate::store::{Ack, Call, Script};
 static READ: LazyLock<Script> =
     LazyLock::new(|| Script::new(concat!("#!lua flags=no-writes\n", include_str!("read.lua"))));
 static BOOKS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("books.lua")));
+static USER_ORDERS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("user_orders.lua")));
 static HISTORY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("history.lua")));
 
 /// The most items in one script call. It keeps Redis responsive, and Lua's `unpack` within its limit.
 pub const PAGE: usize = 1_000;
-
-/// All of a segment's totals, read at one instant.
-#[derive(Debug, Default)]
-pub struct Books {
-    pub counters: Counters,
-    pub orders: u64,
-    pub sent: BTreeMap<SegmentIndex, u64>,
-    pub received: BTreeMap<SegmentIndex, u64>,
-}
+/// How many of a user's orders are listed.
+const NEWEST_ORDERS: usize = 100;
+/// Users in one script call, which may then read a hundred times as many orders.
+const USERS_IN_A_CALL: usize = 50;
 
 /// The event numbers from 1 to `last`, a page at a time.
 pub fn pages_up_to(last: u64) -> impl Iterator<Item = RangeInclusive<u64>> {
@@ -61,6 +56,11 @@ impl Segment {
         batcher::ask(self, key).await
     }
 
+    /// A user's newest orders, in a read shared with whoever else is asking.
+    pub async fn orders_of(self: &Arc<Self>, user: UserId) -> Result<Vec<Order>, SaleError> {
+        batcher::ask(self, user).await
+    }
+
     /// At most a [`PAGE`] of orders.
     pub async fn orders(&self, keys: Vec<OrderKey>) -> Result<Vec<Option<Order>>, SaleError> {
         let reads = Reads { orders: keys, ..Reads::default() };
@@ -81,6 +81,15 @@ impl Segment {
         Ok(wanted)
     }
 
+    /// Like [`Self::history`], but a gap is an error.
+    pub async fn whole_history(&self, numbers: &RangeInclusive<u64>) -> Result<Vec<Event>, SaleError> {
+        let events = self.history(numbers).await?;
+        if events.len() != numbers.clone().count() {
+            return Err(SaleError::Unreadable(format!("segment {} has lost events; run the audit", self.index)));
+        }
+        Ok(events)
+    }
+
     /// A missing segment is never read as an empty one.
     fn present(&self, reply: Value) -> Result<Value, SaleError> {
         if reply == Value::Nil { Err(self.missing()) } else { Ok(reply) }
@@ -96,5 +105,26 @@ impl Reader<OrderKey> for Segment {
 
     async fn read_all(&self, keys: Vec<OrderKey>) -> Result<Vec<Option<Order>>, SaleError> {
         self.orders(keys).await
+    }
+}
+
+impl Reader<UserId> for Segment {
+    type Answer = Vec<Order>;
+
+    fn batcher(&self) -> &Batcher<UserId, Vec<Order>> {
+        &self.user_look_ups
+    }
+
+    async fn read_all(&self, users: Vec<UserId>) -> Result<Vec<Vec<Order>>, SaleError> {
+        let call = |users: &[UserId]| {
+            let call = Call::script(&USER_ORDERS, &self.keys.all()[..3]).arg(NEWEST_ORDERS);
+            users.iter().fold(call, |call, user| call.arg(&**user))
+        };
+        let calls: Vec<Call> = users.chunks(USERS_IN_A_CALL).map(call).collect();
+        let mut lists = Vec::new();
+        for reply in self.store.run_all(&calls, Ack::Barrier).await {
+            lists.extend(codec::decode_order_lists(self.present(reply?)?)?);
+        }
+        Ok(lists)
     }
 }

@@ -135,7 +135,7 @@ mod tests {
     async fn a_refused_commit_does_not_clear_the_doubt_of_an_earlier_one() {
         let (mut ticket, stub) = overdue();
         assert!(ticket.enter_commit());
-        ticket.commit_is_unknown(&Outcome::Settled);
+        ticket.commit_is_unknown(&Outcome::Done);
         assert!(ticket.enter_commit());
         ticket.commit_was_not_applied();
         assert_eq!(stub.outcome().await.unwrap_err(), GaveUp::InDoubt);

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Segment;
 use super::batch::Batch;
-use crate::ledger::{self, Decision, Outcome};
+use crate::ledger::{self, Decision, Event, Outcome};
 use crate::lock::Released;
 use crate::sale::SaleError;
 use crate::store::StoreError;
@@ -37,14 +37,16 @@ impl Segment {
         batch.waiting_since().inspect(|since| self.metrics.lock_wait.record(granted_at - *since));
         batch.enter_commit();
 
-        let rules_version = snapshot.rules.version;
         let Decision { outcomes, writes } = ledger::decide(snapshot, batch.credits(), batch.commands());
         self.simulate_work(&outcomes).await;
 
-        match self.commit_and_unlock(guard, rules_version, &writes).await {
+        match self.commit_and_unlock(guard, &writes).await {
             Ok(Released::Done) => {
                 self.metrics.lock_hold.record(granted_at.elapsed());
                 self.metrics.batch_size.record(batch.len() as f64);
+                let changed =
+                    writes.events.iter().filter_map(|Event::Order(order)| (order.version > 1).then_some(order.status));
+                changed.for_each(|status| self.metrics.record_order_change(status.name()));
                 batch.answer(outcomes);
                 Ok(())
             }

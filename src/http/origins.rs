@@ -1,0 +1,54 @@
+//! Which other sites' pages may call the buyer's routes.
+
+use std::time::Duration;
+
+use axum::http::request::Parts;
+use axum::http::{HeaderName, HeaderValue, Method, header};
+use reqwest::Url;
+use tower_http::cors::{AllowOrigin, CorsLayer};
+
+use super::{Code, Problem};
+
+const ANY: &str = "*";
+/// Spares a crowd a second request for each purchase.
+const PREFLIGHT_KEPT_FOR: Duration = Duration::from_hours(2);
+
+#[derive(Default)]
+pub struct Origins(pub Vec<HeaderValue>);
+
+impl Origins {
+    /// An origin as a browser sends it, from one as people write it.
+    pub fn parse_one(text: &str) -> Result<HeaderValue, &'static str> {
+        let site = Url::parse(text.trim()).ok().filter(|url| url.path() == "/" && url.origin().is_tuple());
+        let origin =
+            if text.trim() == ANY { Some(ANY.into()) } else { site.map(|url| url.origin().ascii_serialization()) };
+        origin.and_then(|origin| origin.parse().ok()).ok_or("write it as https://shop.example, with no path, or as *")
+    }
+
+    /// CORS only hides the answer from another site's page. Its write would still happen.
+    pub(super) fn check(&self, request: &Parts) -> Result<(), Problem> {
+        let Some(origin) = request.headers.get(header::ORIGIN).filter(|_| !request.method.is_safe()) else {
+            return Ok(());
+        };
+        let header = |name| request.headers.get(name).and_then(|value| value.to_str().ok());
+        let host = origin.to_str().ok().and_then(|origin| Some(origin.split_once("://")?.1));
+        // A proxy may rewrite `Host`, but the browser's own word survives it.
+        let is_ours =
+            header("sec-fetch-site") == Some("same-origin") || host.is_some_and(|host| Some(host) == header("host"));
+        if is_ours || self.0.iter().any(|allowed| allowed == origin || allowed == ANY) {
+            return Ok(());
+        }
+        Err(Problem::new(Code::Forbidden, "a page of this Origin may not write here; see --cors-origin"))
+    }
+
+    pub(super) fn cors_layer(&self) -> Option<CorsLayer> {
+        let any = self.0.iter().any(|allowed| allowed == ANY);
+        let layer = CorsLayer::new()
+            .allow_origin(if any { AllowOrigin::any() } else { AllowOrigin::list(self.0.clone()) })
+            .allow_methods([Method::GET, Method::POST])
+            .allow_headers([header::AUTHORIZATION, header::CONTENT_TYPE, HeaderName::from_static("idempotency-key")])
+            .expose_headers([header::RETRY_AFTER])
+            .max_age(PREFLIGHT_KEPT_FOR);
+        (!self.0.is_empty()).then_some(layer)
+    }
+}

@@ -1,0 +1,103 @@
+//! Every change of every order, for a reader that keeps its own place.
+
+use std::fmt;
+use std::str::FromStr;
+
+use data_encoding::BASE64URL_NOPAD;
+use futures_util::future::try_join_all;
+use serde::{Deserialize, Serialize};
+
+use super::SaleError;
+use super::product::Product;
+use super::segment::PAGE;
+use super::views::{EventPage, EventView};
+use crate::ledger::{CreationId, Event, Snapshot};
+use crate::store::Ack;
+
+/// How many events of each segment have been read. Readers store it, so its encoding is a
+/// stored format, and the variant is its version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Cursor {
+    V1 { creation: CreationId, read: Vec<u64> },
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&BASE64URL_NOPAD.encode(&postcard::to_allocvec(self).map_err(|_| fmt::Error)?))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = SaleError;
+
+    fn from_str(text: &str) -> Result<Self, SaleError> {
+        let bytes = BASE64URL_NOPAD.decode(text.trim().as_bytes()).unwrap_or_default();
+        match postcard::take_from_bytes(&bytes) {
+            Ok((cursor, [])) => Ok(cursor),
+            _ => Err(SaleError::CursorInvalid("it is not a `next` that this feed gave")),
+        }
+    }
+}
+
+impl Product {
+    /// Up to `limit` events after the cursor. A segment that cannot be read is an error only
+    /// once the others have nothing more, so an empty page always means the end.
+    pub async fn events(&self, after: Option<&Cursor>, limit: usize) -> Result<EventPage, SaleError> {
+        let mut read = match after {
+            None => vec![0; self.segments.len()],
+            Some(Cursor::V1 { creation, read })
+                if *creation == self.record.creation && read.len() == self.segments.len() =>
+            {
+                read.clone()
+            }
+            Some(_) => return Err(SaleError::CursorInvalid("it is of another product, or of one since deleted")),
+        };
+        let heads = self.read_each(Ack::Barrier).await;
+        let unread = |(head, read): (&Result<_, _>, &u64)| match head {
+            Ok(Snapshot { counters, .. }) => counters.events.checked_sub(*read),
+            Err(_) => Some(0),
+        };
+        let unread: Option<Vec<u64>> = heads.iter().zip(&read).map(unread).collect();
+        let unread = unread.ok_or(SaleError::CursorInvalid("it is ahead of the stored events"))?;
+        if unread.iter().all(|count| *count == 0) {
+            heads.into_iter().try_for_each(|head| head.map(drop))?;
+        }
+
+        let shares = share_out(&unread, limit, rand::random_range(0..unread.len()));
+        let pages = self.segments.iter().zip(&read).zip(&shares).filter(|(_, share)| **share > 0);
+        let pages = pages.map(|((segment, read), share)| async move {
+            let events = segment.whole_history(&(read + 1..=read + share)).await?;
+            let view = |Event::Order(order)| self.order_view(segment.index, order);
+            Ok::<_, SaleError>(events.into_iter().map(view).map(|order| EventView { kind: order.status, order }))
+        });
+        let events: Vec<EventView> = try_join_all(pages).await?.into_iter().flatten().collect();
+
+        read.iter_mut().zip(&shares).for_each(|(read, share)| *read += share);
+        let next = Cursor::V1 { creation: self.record.creation, read }.to_string();
+        Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next })
+    }
+}
+
+/// Deals `limit` evenly among the segments with unread events, from `first` on, so that a busy
+/// segment cannot hide a quiet one.
+fn share_out(unread: &[u64], limit: usize, first: usize) -> Vec<u64> {
+    let mut order: Vec<usize> = (0..unread.len()).map(|offset| (first + offset) % unread.len()).collect();
+    order.sort_by_key(|index| unread[*index].min(limit as u64));
+    let (mut shares, mut left) = (vec![0; unread.len()], limit as u64);
+    for (dealt, index) in order.into_iter().enumerate() {
+        shares[index] = unread[index].min(left.div_ceil((unread.len() - dealt) as u64)).min(PAGE as u64);
+        left -= shares[index];
+    }
+    shares
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_quiet_segment_leaves_goes_to_the_busy_ones() {
+        assert_eq!(share_out(&[500, 2, 0, 500], 100, 0), [49, 2, 0, 49]);
+        assert_eq!(share_out(&[5, 5, 5], 1, 2), [0, 0, 1]);
+    }
+}
