@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{Reply, Service};
+use super::{Reply, Service, until};
 
 /// One product. Its requests go to each of its instances in turn.
 pub struct Sale<'a> {
@@ -35,6 +35,22 @@ impl<'a> Sale<'a> {
         let body =
             json!({"product_id": self.id, "user_id": user.to_string(), "quantity": quantity, "idempotency_key": key});
         self.service().call("POST /purchase", body).await
+    }
+
+    pub async fn confirm(&self, order: &Reply, body: Value) -> Reply {
+        self.service().admin(&format!("POST /orders/{}/confirm", order.order_id()), body).await
+    }
+
+    pub async fn cancel(&self, order: &Reply, body: Value) -> Reply {
+        self.service().admin(&format!("POST /orders/{}/cancel", order.order_id()), body).await
+    }
+
+    pub async fn restock(&self, quantity: i64, key: &str) -> Reply {
+        self.admin("POST", "/restock", json!({"quantity": quantity, "idempotency_key": key})).await
+    }
+
+    pub async fn until_count(&self, name: &str, value: u64) {
+        until(name, || async { self.read("").await[name] == value }).await;
     }
 
     /// `part` follows the product's path.

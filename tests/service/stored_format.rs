@@ -1,0 +1,36 @@
+//! What a release stored must open in every later one. Each file in `data/` is a sale as its
+//! format wrote it, with what the API then said of it. Add a file for a new format; change none.
+
+use data_encoding::HEXLOWER;
+use serde_json::{Value, json};
+
+use crate::harness::{Sale, Service, single_redis};
+
+#[tokio::test]
+async fn a_sale_stored_in_format_1_opens_whole_and_goes_on() {
+    let stored: Value = serde_json::from_str(include_str!("data/format-1.json")).unwrap();
+    let redis = single_redis().await;
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_multiplexed_async_connection().await.unwrap();
+    for words in stored["commands"].as_array().unwrap() {
+        let words = words.as_array().unwrap().iter().map(|word| word.as_str().unwrap());
+        let bytes =
+            |word: &str| word.strip_prefix("hex:").map_or(word.into(), |hex| HEXLOWER.decode(hex.as_bytes()).unwrap());
+        redis::Cmd::new().arg(words.map(bytes).collect::<Vec<Vec<u8>>>()).exec_async(&mut connection).await.unwrap();
+    }
+
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::named("stored", &services);
+    // Its one open hold is long overdue.
+    sale.until_count("held", 0).await;
+    let settled: Vec<Value> = sale.orders().await.into_iter().filter(|order| order["user_id"] != "dan").collect();
+    assert_eq!(json!(settled), stored["settled_orders"]);
+    let since = sale.read(&format!("/events?after={}", stored["cursor"].as_str().unwrap())).await;
+    assert_eq!((since["events"].as_array().unwrap().len(), &since["events"][0]["type"]), (1, &json!("expired")));
+
+    assert_eq!(sale.buy_with_key("ann", 6, "first").await.expect("ok").body["reference"], "cart-1");
+    assert_eq!(sale.read("/users/ann/orders").await["orders"].as_array().unwrap().len(), 2);
+    sale.buy("ann", 2).await.expect("limit_reached");
+    sale.restock(5, "truck").await.expect("ok");
+    sale.check_books(json!({"stock": 9, "total": 13, "sold": 6, "limit_per_user": 7, "hold_seconds": 1})).await;
+    sale.buy("eve", 7).await.expect("created");
+}
