@@ -4,7 +4,7 @@ use std::pin::pin;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::flags::redis_seeds;
+use super::redis_flags::redis_seeds;
 use super::signals::stop_requested;
 use crate::measure::compare::{Method, compare};
 use crate::measure::report;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::flags::ServiceFlags;
 use super::signals::stop_requested;
-use crate::http::{self, Access};
+use crate::http::{self, Access, Patience};
 use crate::ledger::{SegmentCount, Settings, Stock};
 use crate::sale::Sales;
 use crate::sandbox::Cluster;
@@ -33,7 +33,7 @@ pub async fn run(Flags { mut service }: Flags) -> Result<()> {
         () = &mut stop => return Ok(()),
     };
     print_welcome(listener.local_addr()?, &access, &cluster);
-    http::serve(listener, sales, access, stop).await;
+    http::serve(listener, sales, access, Patience { idle: service.idle_timeout, notice: Duration::ZERO }, stop).await;
     Ok(())
 }
 

@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use super::UsageError;
 use crate::http::{self, Access, JwtVerifier, Origins, UserRate};
 use crate::sale::{Options, Sales};
-use crate::store::{Durability, Seeds, Store};
+use crate::store::{Durability, Policy, Seeds, Store};
 use crate::telemetry;
 
 #[derive(clap::Args)]
@@ -30,6 +30,14 @@ pub struct ServiceFlags {
     /// When a write is answered
     #[arg(long, env = "SECKILL_DURABILITY", value_enum, default_value = "replicated", ignore_case = true)]
     durability: DurabilityFlag,
+
+    /// A primary with fewer healthy replicas takes no orders
+    #[arg(long, env = "SECKILL_MIN_REPLICAS", value_name = "N", default_value_t = 0)]
+    min_replicas: u8,
+
+    /// A connection that sends no whole request head for this long is closed. Keep it above your load balancer's
+    #[arg(long, env = "SECKILL_IDLE_TIMEOUT", value_name = "DURATION", default_value = "10s", value_parser = idle_timeout)]
+    pub idle_timeout: Duration,
 
     /// Every write is answered within this
     #[arg(long, env = "SECKILL_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = request_timeout)]
@@ -66,11 +74,20 @@ pub struct ServiceFlags {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum DurabilityFlag {
+pub enum DurabilityFlag {
     /// Once every healthy replica has it
     Replicated,
     /// Once the primary has it, so a failover may lose it
     Primary,
+}
+
+impl From<DurabilityFlag> for Durability {
+    fn from(flag: DurabilityFlag) -> Self {
+        match flag {
+            DurabilityFlag::Replicated => Self::Replicated,
+            DurabilityFlag::Primary => Self::Primary,
+        }
+    }
 }
 
 impl ServiceFlags {
@@ -126,19 +143,11 @@ impl ServiceFlags {
 
     pub fn open_sales(&self, redis: Seeds) -> Arc<Sales> {
         telemetry::install();
-        let durability = match self.durability {
-            DurabilityFlag::Replicated => Durability::Replicated,
-            DurabilityFlag::Primary => Durability::Primary,
-        };
+        let policy = Policy { durability: self.durability.into(), min_replicas: self.min_replicas.into() };
         let options =
             Options { request_timeout: self.request_timeout, simulated_work: self.simulate_work, does_chores: true };
-        Sales::open(Store::open(redis, durability), options)
+        Sales::open(Store::open(redis, policy), options)
     }
-}
-
-/// Not a clap parser, whose error would repeat the URL and its password.
-pub fn redis_seeds(urls: &str) -> Result<Seeds, UsageError> {
-    urls.parse().map_err(|error| UsageError(format!("--redis: {error}")))
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -148,6 +157,10 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 
 fn request_timeout(text: &str) -> Result<Duration, String> {
     duration_between(text, Duration::from_millis(50), Duration::from_secs(60))
+}
+
+fn idle_timeout(text: &str) -> Result<Duration, String> {
+    duration_between(text, Duration::from_millis(100), Duration::from_hours(1))
 }
 
 fn simulated_work(text: &str) -> Result<Duration, String> {

@@ -3,6 +3,7 @@
 mod compare;
 mod demo;
 mod flags;
+mod redis_flags;
 mod serve;
 mod signals;
 

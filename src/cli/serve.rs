@@ -2,32 +2,49 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::flags::{ServiceFlags, redis_seeds};
+use super::flags::ServiceFlags;
+use super::redis_flags::RedisFlags;
 use super::signals::stop_requested;
-use crate::http;
+use crate::http::{self, Patience};
 
 /// How long the first requests wait in the backlog for Redis to be found.
 const START_PATIENCE: Duration = Duration::from_secs(1);
+/// With the drain and the release of locks, a stop takes under 10 s.
+const STOP_NOTICE: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A single Redis, or one or more members of a cluster: redis://[user:password@]host:port, or rediss://
-    #[arg(long, env = "SECKILL_REDIS", value_name = "URL[,URL…]", hide_env_values = true)]
-    redis: String,
+    #[command(flatten)]
+    redis: RedisFlags,
 
     #[command(flatten)]
     service: ServiceFlags,
 }
 
 pub async fn run(Flags { redis, service }: Flags) -> Result<()> {
-    let (seeds, access) = (redis_seeds(&redis)?, service.access()?);
+    let (seeds, access) = (redis.seeds()?, service.access()?);
     let stop = stop_requested()?;
     let listener = service.bind()?;
     let sales = service.open_sales(seeds);
-    if let Err(error) = sales.store().wait_until_reachable(START_PATIENCE).await {
-        tracing::warn!("answering `unavailable` until Redis can be used: {error}");
+    let store = sales.store().clone();
+
+    let found = store.wait_until_reachable(START_PATIENCE).await;
+    match &found {
+        Ok(()) => store.check_fitness().await?,
+        Err(error) => tracing::warn!("answering `unavailable` until Redis can be used: {error}"),
     }
+    let check_once_found = async {
+        if found.is_err() {
+            while store.wait_until_reachable(START_PATIENCE).await.is_err() {}
+            store.check_fitness().await?;
+        }
+        std::future::pending().await
+    };
+
     println!("Listening on http://{}", listener.local_addr()?);
-    http::serve(listener, sales, access, stop).await;
-    Ok(())
+    let patience = Patience { idle: service.idle_timeout, notice: STOP_NOTICE };
+    tokio::select! {
+        () = http::serve(listener, sales, access, patience, stop) => Ok(()),
+        unfit = check_once_found => unfit,
+    }
 }

@@ -29,7 +29,7 @@ pub use auth::Access;
 pub use jwt::JwtVerifier;
 pub use origins::Origins;
 pub use problem::{Code, Problem};
-pub use server::{listen, serve};
+pub use server::{Patience, listen, serve};
 pub use user_rate::UserRate;
 
 use crate::sale::Sales;

@@ -15,6 +15,7 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 
 use super::{Access, App, router};
 use crate::sale::Sales;
@@ -23,15 +24,29 @@ use crate::sale::Sales;
 const BACKLOG: u32 = 8_192;
 /// Further connections wait in the backlog.
 const MAX_CONNECTIONS: usize = 16_384;
-/// For a request's head, so also the longest that a connection may idle.
-const HEAD_TIMEOUT: Duration = Duration::from_secs(75);
+/// For a client that has stopped reading its answer.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_HEAD: usize = 32 * 1024;
 /// How long requests in flight get once the service is stopping.
-const DRAIN_TIMEOUT: Duration = Duration::from_secs(8);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(7);
+/// And then how long work that nobody waits for gets to release its locks.
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(1);
 /// After a failed accept, which mostly means that file descriptors ran out.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For a request's whole head, counted from the last answer.
+    pub idle: Duration,
+    /// How long to go on accepting once `/readyz` fails, for a load balancer to notice.
+    pub notice: Duration,
+}
+
 pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    // A soft limit of 1,024 files is still the usual one.
+    if let Err(error) = rlimit::increase_nofile_limit(2 * MAX_CONNECTIONS as u64) {
+        tracing::warn!("the limit on open files stays as it is: {error}");
+    }
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
@@ -39,29 +54,43 @@ pub fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until `shutdown` completes, then answers what it has accepted.
-pub async fn serve(listener: TcpListener, sales: Arc<Sales>, access: Access, shutdown: impl Future<Output = ()>) {
+pub async fn serve(
+    listener: TcpListener,
+    sales: Arc<Sales>,
+    access: Access,
+    patience: Patience,
+    shutdown: impl Future<Output = ()>,
+) {
     let app = Arc::new(App { sales, access, stopping: AtomicBool::new(false) });
     let service = TowerToHyperService::new(router(Arc::clone(&app)));
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT).max_buf_size(MAX_HEAD);
+    http.timer(TokioTimer::new()).header_read_timeout(patience.idle).max_buf_size(MAX_HEAD);
 
     let (connections, room) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let mut shutdown = pin!(shutdown);
+    let mut shutdown = pin!(async {
+        shutdown.await;
+        app.stopping.store(true, Ordering::Relaxed);
+        sleep(patience.notice).await;
+    });
     loop {
         let (stream, place) = tokio::select! {
             accepted = accept(&listener, &room) => accepted,
             () = &mut shutdown => break,
         };
-        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service.clone()));
+        let mut stream = TimeoutWriter::new(stream);
+        stream.set_timeout(Some(WRITE_TIMEOUT));
+        let connection = connections.watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service.clone()));
         tokio::spawn(async move {
             let _client_left = connection.await;
             drop(place);
         });
     }
-    app.stopping.store(true, Ordering::Relaxed);
     drop(listener);
     if timeout(DRAIN_TIMEOUT, connections.shutdown()).await.is_err() {
         tracing::warn!("some requests were still running after {DRAIN_TIMEOUT:?}");
+    }
+    if timeout(RELEASE_TIMEOUT, app.sales.close()).await.is_err() {
+        tracing::warn!("some locks are left to their leases");
     }
 }
 

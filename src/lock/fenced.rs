@@ -126,6 +126,9 @@ impl FencedLock {
         let mut hold = Hold::begin(self);
         let mut releases = None;
         loop {
+            if self.client.is_closed() {
+                return Err(StoreError::not_applied("the service is stopping"));
+            }
             let asked_at = Instant::now();
             let framed = call.arg(&hold.owner).arg(self.lease.as_millis()).arg(keep_turn.as_millis());
             match self.attempt(framed).await?.as_mut_slice() {

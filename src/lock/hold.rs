@@ -18,7 +18,7 @@ pub struct Hold {
 
 impl Hold {
     pub fn begin(lock: &FencedLock) -> Self {
-        Self { lock: lock.clone(), owner: lock.client.new_owner(), settled: false }
+        Self { lock: lock.clone(), owner: lock.client.begin_hold(), settled: false }
     }
 
     /// Ends a call to a [`ReleaseScript`] with the frame's own arguments.
@@ -33,13 +33,17 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        if self.settled {
-            return;
-        }
         // Without a runtime, or if this release fails, the lease ends the hold.
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let (store, call) = (self.lock.client.store.clone(), self.plain_release_call());
-            runtime.spawn(async move { store.run::<()>(call, Ack::Primary).await });
+        if !self.settled
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            let (client, call) = (self.lock.client.clone(), self.plain_release_call());
+            runtime.spawn(async move {
+                let _left_to_the_lease = client.store.run::<()>(call, Ack::Primary).await;
+                client.end_hold();
+            });
+        } else {
+            self.lock.client.end_hold();
         }
     }
 }

@@ -12,7 +12,7 @@ use crate::client::{Client, ClientError};
 use crate::http::Code;
 use crate::ledger::{BatchSize, ProductId, SegmentCount, Settings, Stock};
 use crate::sandbox::Instance;
-use crate::store::{Durability, Store};
+use crate::store::{Policy, Store};
 
 /// The arms take turns this many times, so that a machine's slow minute is shared among them.
 const ROUNDS: u32 = 3;
@@ -80,7 +80,7 @@ struct Arm {
 
 /// Removes its products also when it fails, or when `stop` completes first.
 pub async fn compare(redis: &str, method: Method, stop: impl Future<Output = ()>) -> Result<Comparison> {
-    let store = Store::open(redis.parse()?, Durability::default());
+    let store = Store::open(redis.parse()?, Policy::default());
     store.wait_until_reachable(CONNECT_TIMEOUT).await?;
     let binary = std::env::current_exe()?;
     let instances = [

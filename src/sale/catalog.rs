@@ -31,7 +31,7 @@ pub enum Name {
 
 pub struct Catalog {
     pub store: Store,
-    locks: lock::Client,
+    pub locks: lock::Client,
     pub options: Options,
     /// Each product under both of its names.
     known: RwLock<HashMap<Name, Known>>,

@@ -80,6 +80,11 @@ impl Sales {
         sales
     }
 
+    /// Starts no more holds, and completes once every lock is released.
+    pub async fn close(&self) {
+        self.catalog.locks.close().await;
+    }
+
     pub fn store(&self) -> &Store {
         &self.store
     }
@@ -133,7 +138,7 @@ impl Sales {
     pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<(ProductView, bool), SaleError> {
         let creation = async {
             let is_new = lifecycle::create(&self.catalog, id, settings).await?;
-            Ok((self.product_after_a_write(id).await?, is_new))
+            Ok((self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?, is_new))
         };
         self.write(creation).await
     }
@@ -141,7 +146,14 @@ impl Sales {
     pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, SaleError> {
         let change = async {
             lifecycle::change_rules(&self.catalog, id, change).await?;
-            self.product_after_a_write(id).await
+            let view = match self.product(id, Freshness::Now).await {
+                // An operator must be able to pause a damaged sale, and to know that it worked.
+                Err(SaleError::SegmentMissing { .. }) => {
+                    self.catalog.fetch_or_recall(id).await?.view_of_the_rest().await
+                }
+                view => view,
+            };
+            view.map_err(SaleError::after_a_write)
         };
         self.write(change).await
     }
@@ -222,10 +234,6 @@ impl Sales {
 
     fn deadline(&self) -> Instant {
         Instant::now() + self.request_timeout
-    }
-
-    async fn product_after_a_write(&self, id: &ProductId) -> Result<ProductView, SaleError> {
-        self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)
     }
 
     async fn write<T>(&self, change: impl Future<Output = Result<T, SaleError>>) -> Result<T, SaleError> {

@@ -83,7 +83,21 @@ impl Product {
             held: counts.held,
             sold: counts.sold,
             server_time: now,
+            lost_segments: Vec::new(),
         }
+    }
+
+    /// The product without its missing segments.
+    pub async fn view_of_the_rest(&self) -> Result<ProductView, SaleError> {
+        let (mut rest, mut lost_segments) = (Vec::new(), Vec::new());
+        for read in self.read_each(Ack::Barrier).await {
+            match read {
+                Err(SaleError::SegmentMissing { segment, .. }) => lost_segments.push(segment),
+                read => rest.push(read?),
+            }
+        }
+        let proof = Proof::from_passes(&rest, &rest).ok_or(SaleError::Unreadable("every segment is missing".into()))?;
+        Ok(ProductView { lost_segments, ..self.view(&proof) })
     }
 
     pub async fn segment_views(&self) -> Result<Vec<SegmentView>, SaleError> {

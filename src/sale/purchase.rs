@@ -46,9 +46,10 @@ impl Product {
         let outcome = match attempt {
             Ok(outcome) => outcome,
             // Looked up after the proof, since the order may have taken the very last unit.
-            Err(proof) if request.may_be_a_retry => by_deadline(deadline, home.look_up(purchase.key))
-                .await?
-                .map_or(Outcome::Refused(proof.refusal()), |order| purchase.replay(&order)),
+            Err(proof) if request.may_be_a_retry => match by_deadline(deadline, home.look_up(purchase.key)).await? {
+                Some(order) => self.store.check_replicas(home.stock_key()).map(|()| purchase.replay(&order))?,
+                None => Outcome::Refused(proof.refusal()),
+            },
             Err(proof) => Outcome::Refused(proof.refusal()),
         };
         match outcome {

@@ -23,6 +23,13 @@ pub struct Proof {
 }
 
 impl Proof {
+    pub fn from_passes(first: &[Snapshot], second: &[Snapshot]) -> Option<Self> {
+        let counters = |pass: &[Snapshot]| pass.iter().map(|segment| segment.counters).collect::<Vec<Counters>>();
+        let counts = Counts::from_passes(&counters(first), &counters(second));
+        let newest = second.iter().max_by_key(|segment| segment.rules.version)?;
+        Some(Self { counts, rules: newest.rules.clone(), clock: (newest.now, Instant::now()) })
+    }
+
     pub fn now(&self) -> Timestamp {
         Timestamp(self.clock.0.0 + self.clock.1.elapsed().as_millis() as i64)
     }
@@ -85,11 +92,8 @@ impl Product {
 
     /// Both passes go through the barrier: an order that a failover may undo proves nothing.
     async fn prove(&self) -> Result<Proof, SaleError> {
-        let counters = |pass: &[Snapshot]| pass.iter().map(|segment| segment.counters).collect::<Vec<Counters>>();
         let first = self.read_durably().await?;
         let second = self.read_durably().await?;
-        let counts = Counts::from_passes(&counters(&first), &counters(&second));
-        let newest = second.into_iter().max_by_key(|segment| segment.rules.version).expect("a product has a segment");
-        Ok(Proof { counts, rules: newest.rules, clock: (newest.now, Instant::now()) })
+        Ok(Proof::from_passes(&first, &second).expect("a product has a segment"))
     }
 }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use redis::{Pipeline, ServerError, Value};
 
-use super::{Ack, Call, Node, Script, StoreError};
+use super::{Ack, Call, Durability, Node, Policy, Script, StoreError};
 
 static BARRIER: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("barrier.lua")));
 
@@ -41,9 +41,9 @@ impl Answer {
     }
 }
 
-pub async fn exchange(node: &Node, mut share: Vec<(&Call, &mut Answer)>, ack: Ack) {
+pub async fn exchange(node: &Node, mut share: Vec<(&Call, &mut Answer)>, ack: Ack, policy: Policy) {
     let started = Instant::now();
-    match round_trip(node, &share, ack).await {
+    match round_trip(node, &share, ack, policy).await {
         Ok(answers) => share.iter_mut().zip(answers).for_each(|((_, answer), new)| **answer = new),
         Err(failure) => share.iter_mut().for_each(|(_, answer)| **answer = failure.clone()),
     }
@@ -51,13 +51,21 @@ pub async fn exchange(node: &Node, mut share: Vec<(&Call, &mut Answer)>, ack: Ac
     node.record_round_trip(started.elapsed(), failed);
 }
 
-async fn round_trip(node: &Node, share: &[(&Call, &mut Answer)], ack: Ack) -> Result<Vec<Answer>, Answer> {
+async fn round_trip(
+    node: &Node,
+    share: &[(&Call, &mut Answer)],
+    ack: Ack,
+    policy: Policy,
+) -> Result<Vec<Answer>, Answer> {
     let healthy_replicas = match node.health() {
         Ok(replicas) => replicas,
         Err(error) if node.is_new() => return Err(Answer::Misrouted(error)),
         Err(error) => return Err(Answer::Final(Err(error))),
     };
-    let ack = if healthy_replicas == 0 { Ack::Primary } else { ack };
+    if ack == Ack::Replicas {
+        policy.check_replicas(node, healthy_replicas).map_err(|error| Answer::Final(Err(error)))?;
+    }
+    let ack = if healthy_replicas == 0 || policy.durability == Durability::Primary { Ack::Primary } else { ack };
     let first = share[0].0;
 
     let mut pipeline = Pipeline::with_capacity(share.len() + 2);
@@ -119,12 +127,13 @@ fn first_error(replies: &[Value]) -> Option<&ServerError> {
 fn refusal(node: &Node, error: &ServerError) -> Answer {
     let cause = format!("Redis at {} said {} {}", node.address(), error.code(), error.details().unwrap_or_default());
     match error.code() {
+        // Scripts do not roll back, so one that failed half-way may have written.
+        _ if cause.contains("@user_script") => Answer::Final(Err(StoreError::unknown(cause))),
         "NOSCRIPT" => Answer::NeedsScript,
         "MOVED" | "ASK" | "TRYAGAIN" | "CLUSTERDOWN" | "READONLY" => Answer::Misrouted(StoreError::not_applied(cause)),
         "OOM" | "LOADING" | "BUSY" | "MASTERDOWN" | "MISCONF" | "NOREPLICAS" | "NOAUTH" | "NOPERM" => {
             Answer::Final(Err(StoreError::not_applied(cause)))
         }
-        // Scripts do not roll back, so one that failed half-way may have written.
         _ => Answer::Final(Err(StoreError::unknown(cause))),
     }
 }

@@ -5,10 +5,12 @@
 mod call;
 mod error;
 mod exchange;
+mod fitness;
 mod node;
 mod pool;
 mod replicas;
 mod seeds;
+mod sentinel;
 mod slot;
 mod subscriptions;
 mod topology;
@@ -49,16 +51,34 @@ pub enum Durability {
     Primary,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    pub durability: Durability,
+    /// A primary with fewer healthy replicas takes no call with [`Ack::Replicas`].
+    pub min_replicas: u32,
+}
+
+impl Policy {
+    fn check_replicas(self, node: &Node, healthy: u32) -> Result<(), StoreError> {
+        let (address, needed) = (node.address(), self.min_replicas);
+        if healthy < needed {
+            let cause = format!("Redis at {address} has {healthy} healthy replicas, and --min-replicas is {needed}");
+            return Err(StoreError::not_applied(cause));
+        }
+        Ok(())
+    }
+}
+
 #[derive(Clone)]
 pub struct Store {
     watchers: Arc<Watchers>,
-    durability: Durability,
+    policy: Policy,
 }
 
 impl Store {
     /// Starts looking for Redis, and keeps looking for as long as a clone lives.
-    pub fn open(seeds: Seeds, durability: Durability) -> Self {
-        Self { watchers: Watchers::start(seeds), durability }
+    pub fn open(seeds: Seeds, policy: Policy) -> Self {
+        Self { watchers: Watchers::start(seeds), policy }
     }
 
     pub fn topology(&self) -> Arc<Topology> {
@@ -84,6 +104,13 @@ impl Store {
         tokio::time::timeout(patience, polling).await.or_else(|_| self.check_reachable())
     }
 
+    /// Whether the primary of `key` has the replicas that it needs to take orders.
+    pub fn check_replicas(&self, key: &str) -> Result<(), StoreError> {
+        let topology = self.topology();
+        let counted = topology.owner(Slot::of(key)).and_then(|node| Some((node, node.health().ok()?)));
+        counted.map_or(Ok(()), |(node, healthy)| self.policy.check_replicas(node, healthy))
+    }
+
     pub async fn run<T: FromRedisValue>(&self, call: Call, ack: Ack) -> Result<T, StoreError> {
         self.run_all(&[call], ack).await.remove(0)
     }
@@ -91,7 +118,6 @@ impl Store {
     /// Runs the calls in one round trip to each primary, and gives each call its own result.
     /// A call that may have been applied is never sent again.
     pub async fn run_all<T: FromRedisValue>(&self, calls: &[Call], ack: Ack) -> Vec<Result<T, StoreError>> {
-        let ack = if self.durability == Durability::Primary { Ack::Primary } else { ack };
         let mut answers: Vec<Answer> = calls.iter().map(|_| Answer::Unsent).collect();
         for attempt in 0..MAX_ATTEMPTS {
             if answers.iter().any(Answer::is_misrouted) {
@@ -116,7 +142,7 @@ impl Store {
             }
         }
         let busy = topology.primaries().iter().zip(shares).filter(|(_, share)| !share.is_empty());
-        join_all(busy.map(|(node, share)| exchange::exchange(node, share, ack))).await;
+        join_all(busy.map(|(node, share)| exchange::exchange(node, share, ack, self.policy))).await;
     }
 
     /// Signals each message on a channel. Messages can be lost, so a listener also polls.

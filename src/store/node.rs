@@ -2,7 +2,7 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, Histogram};
 use parking_lot::Mutex;
-use redis::{ConnectionInfo, Pipeline, Value};
+use redis::{ConnectionAddr, ConnectionInfo, Pipeline, Value};
 
 use super::pool::Pool;
 use super::subscriptions::Subscriptions;
@@ -18,6 +18,7 @@ const SILENCE: Duration = Duration::from_millis(500);
 /// One Redis server.
 pub struct Node {
     address: String,
+    pub(super) uses_tls: bool,
     pub(super) pool: Pool,
     pub(super) urgent_pool: Pool,
     pub(super) subscriptions: Subscriptions,
@@ -32,6 +33,7 @@ impl Node {
     pub(super) fn new(server: &ConnectionInfo) -> Self {
         let address = server.addr().to_string();
         Self {
+            uses_tls: matches!(server.addr(), ConnectionAddr::TcpTls { .. }),
             pool: Pool::new(server, POOL_SIZE),
             urgent_pool: Pool::new(server, URGENT_POOL_SIZE),
             subscriptions: Subscriptions::new(server),

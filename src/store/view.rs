@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::replicas::Marks;
 use super::{Node, Slot, StoreError};
 
 /// The reply to `INFO`.
@@ -16,11 +17,15 @@ impl Info {
         self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
     }
 
-    /// The replicas with a link to this server: those in step, and those still in a full sync.
-    fn linked_replicas(&self) -> (u32, u32) {
-        let links = || self.0.lines().filter(|line| line.starts_with("slave") && line.contains(",state="));
-        let online = links().filter(|line| line.contains(",state=online")).count();
-        (online as u32, (links().count() - online) as u32)
+    fn replicas(&self, marks: Marks) -> Replicas {
+        let link = |line: &str| {
+            let fields = line.strip_prefix("slave")?.split_once(':')?.1;
+            let field = |name: &str| fields.split(',').find_map(|field| field.strip_prefix(name));
+            Some((format!("{}:{}", field("ip=")?, field("port=")?), field("state=")? == "online"))
+        };
+        let (linked, is_online): (Vec<String>, Vec<bool>) = self.0.lines().filter_map(link).unzip();
+        let online = is_online.into_iter().filter(|is_online| *is_online).count() as u32;
+        Replicas { online, syncing: linked.len() as u32 - online, linked, marks }
     }
 }
 
@@ -41,12 +46,14 @@ pub enum Layout {
 }
 
 /// A primary's replicas, as that primary sees them.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub struct Replicas {
     pub online: u32,
+    /// Still in a full sync.
     pub syncing: u32,
-    /// Those that the cluster has not marked failed; `None` outside a cluster.
-    pub not_failed: Option<u32>,
+    /// The addresses of both kinds.
+    pub linked: Vec<String>,
+    pub marks: Marks,
 }
 
 pub struct View {
@@ -58,24 +65,23 @@ pub struct View {
 impl View {
     pub async fn of(node: &Node) -> Result<Self, StoreError> {
         let info = node.info(&["replication", "cluster"]).await?;
-        let (online, syncing) = info.linked_replicas();
         if info.get("cluster_enabled") != Some("1") {
             let is_primary = info.get("role") == Some("master");
-            let replicas = is_primary.then_some(Replicas { online, syncing, not_failed: None });
+            let replicas = is_primary.then(|| info.replicas(Marks::Nobody));
             return Ok(Self { layout: Layout::Single { is_primary }, replicas });
         }
         let nodes = node.ask_text("CLUSTER", &["NODES"]).await?;
-        Ok(Self::of_cluster(&nodes, node.address(), online, syncing))
+        Ok(Self::of_cluster(&nodes, &info, node.address(), node.uses_tls))
     }
 
-    fn of_cluster(nodes: &str, own_address: &str, online: u32, syncing: u32) -> Self {
+    fn of_cluster(nodes: &str, info: &Info, own_address: &str, by_name: bool) -> Self {
         let members: Vec<Member> = nodes.lines().filter_map(Member::parse).collect();
-        let mut claims: Vec<Claim> = members.iter().filter_map(|member| member.claim(own_address)).collect();
+        let mut claims: Vec<Claim> = members.iter().filter_map(|member| member.claim(own_address, by_name)).collect();
         claims.sort_by_key(|claim| *claim.slots[0].start());
         let myself = members.iter().find(|member| member.is("myself") && member.is("master"));
         let replicas = myself.map(|myself| {
             let mine = members.iter().filter(|member| member.primary == myself.id && !member.is("fail"));
-            Replicas { online, syncing, not_failed: Some(mine.count() as u32) }
+            info.replicas(Marks::NotFailed(mine.count() as u32))
         });
         Self { layout: Layout::Cluster(claims), replicas }
     }
@@ -111,8 +117,10 @@ impl<'a> Member<'a> {
         self.flags.split(',').any(|own| own == flag)
     }
 
-    fn claim(&self, own_address: &str) -> Option<Claim> {
+    /// `by_name` prefers an announced host name, which is what a certificate usually has.
+    fn claim(&self, own_address: &str, by_name: bool) -> Option<Claim> {
         let (host, port) = self.address.split('@').next()?.rsplit_once(':')?;
+        let host = self.address.split(',').nth(1).filter(|name| by_name && !name.is_empty()).unwrap_or(host);
         // A server that has met no other does not know its own address.
         let host = if host.is_empty() && self.is("myself") { own_address.rsplit_once(':')?.0 } else { host };
         let claim = Claim { host: host.into(), port: port.parse().ok()?, epoch: self.epoch, slots: self.slots.clone() };
@@ -132,12 +140,12 @@ mod tests {
             c 10.0.0.3:7002@17002 slave,fail? a 0 1 5 disconnected\n\
             d 10.0.0.4:7003@17003 slave,fail a 0 1 5 disconnected\n\
             e 10.0.0.5:7004@17004 slave b 0 1 2 connected\n";
-        let view = View::of_cluster(nodes, "redis-a:7000", 0, 0);
+        let view = View::of_cluster(nodes, &Info::new(String::new()), "redis-a:7000", true);
         let claims = vec![
             Claim { host: "redis-a".into(), port: 7000, epoch: 5, slots: vec![0..=98, 99..=99] },
-            Claim { host: "10.0.0.2".into(), port: 7001, epoch: 2, slots: vec![100..=16383] },
+            Claim { host: "host-b".into(), port: 7001, epoch: 2, slots: vec![100..=16383] },
         ];
         assert_eq!(view.layout, Layout::Cluster(claims));
-        assert_eq!(view.replicas.unwrap().not_failed, Some(1));
+        assert_eq!(view.replicas.unwrap().marks, Marks::NotFailed(1));
     }
 }

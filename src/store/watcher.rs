@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use redis::ConnectionInfo;
 use tokio::sync::Notify;
 
-use super::replicas::ReplicaCount;
+use super::replicas::{Marks, ReplicaCount};
+use super::sentinel::{Opinions, Sentinel};
 use super::view::{Claim, Layout, View};
 use super::{Node, Seeds, Slot, StoreError, Topology};
 
@@ -20,6 +21,7 @@ pub struct Watchers {
     seeds: Seeds,
     topology: ArcSwap<Topology>,
     watched: Mutex<BTreeMap<String, Watched>>,
+    opinions: Mutex<Opinions>,
     look_again: Arc<Notify>,
 }
 
@@ -33,9 +35,16 @@ struct Watched {
 impl Watchers {
     pub fn start(seeds: Seeds) -> Arc<Self> {
         let topology = ArcSwap::from_pointee(Topology::new(&[], false));
-        let watchers = Arc::new(Self { seeds, topology, watched: Mutex::default(), look_again: Arc::default() });
-        for server in watchers.seeds.servers() {
-            watchers.watch(&mut watchers.watched.lock(), server).is_seed = true;
+        let (watched, opinions, look_again) = Default::default();
+        let watchers = Arc::new(Self { seeds, topology, watched, opinions, look_again });
+        let servers = watchers.seeds.servers();
+        if let Some(master) = &watchers.seeds.sentinel_master {
+            watchers.opinions.lock().0 = vec![None; servers.len()];
+            for (index, server) in servers.iter().enumerate() {
+                tokio::spawn(poll_sentinel(Arc::downgrade(&watchers), index, Sentinel::new(server), master.clone()));
+            }
+        } else {
+            servers.iter().for_each(|server| watchers.watch(&mut watchers.watched.lock(), server).is_seed = true);
         }
         watchers
     }
@@ -52,8 +61,8 @@ impl Watchers {
         let all = self.watched.lock();
         let failure =
             all.values().filter(|watched| watched.layout.is_none()).find_map(|silent| silent.node.health().err());
-        failure.unwrap_or_else(|| {
-            StoreError::not_applied("the Redis URLs lead neither to a cluster with slots nor to exactly one primary")
+        failure.or_else(|| self.opinions.lock().failure()).unwrap_or_else(|| {
+            StoreError::not_applied("the Redis URLs lead neither to a cluster with slots nor to exactly one primary; Sentinels need --sentinel-master")
         })
     }
 
@@ -63,6 +72,14 @@ impl Watchers {
             tokio::spawn(poll(Arc::downgrade(self), Arc::clone(&node), Arc::clone(&self.look_again)));
             Watched { node, is_seed: false, layout: None }
         })
+    }
+
+    /// Puts the Sentinels' word in a primary's view, where they have it.
+    fn add_marks(&self, node: &Node, view: &mut View) {
+        if let (Some(_), Some(replicas)) = (&self.seeds.sentinel_master, &mut view.replicas) {
+            let not_failed = self.opinions.lock().not_failed(node.address(), &replicas.linked);
+            replicas.marks = not_failed.map_or(Marks::Unheard, Marks::NotFailed);
+        }
     }
 
     /// Takes in a poll's result. Returns whether the node is still of interest.
@@ -91,6 +108,10 @@ impl Watchers {
                 _ => {}
             }
         }
+        if self.seeds.sentinel_master.is_some() {
+            let Some((host, port)) = self.opinions.lock().primary().cloned() else { return };
+            singles = vec![Arc::clone(&self.watch(all, &self.seeds.sibling(&host, port)).node)];
+        }
         claims.sort_by_key(|claim| claim.epoch);
         claims.dedup();
         let topology = if let [single] = singles.as_slice() {
@@ -111,7 +132,7 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
     let mut count = ReplicaCount::default();
     let mut was_down = false;
     loop {
-        let view = match View::of(&node).await {
+        let mut view = match View::of(&node).await {
             // One cut connection is no outage.
             Err(StoreError::Unknown(_)) if !was_down => View::of(&node).await,
             view => view,
@@ -122,8 +143,10 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
             _ => {}
         }
         was_down = view.is_err();
+        let Some(watchers) = watchers.upgrade() else { return };
+        view.iter_mut().for_each(|view| watchers.add_marks(&node, view));
         node.set_health(match &view {
-            Ok(View { replicas: Some(seen), .. }) => Some(Ok(count.observe(*seen, Instant::now()))),
+            Ok(View { replicas: Some(seen), .. }) => Some(Ok(count.observe(seen, Instant::now()))),
             Ok(View { replicas: None, .. }) => {
                 // Should this replica be promoted, it takes no call until its own count is known.
                 count = ReplicaCount::default();
@@ -131,10 +154,26 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
             }
             Err(error) => Some(Err(StoreError::not_applied(error))),
         });
-        let layout = view.ok().map(|view| view.layout);
-        if !watchers.upgrade().is_some_and(|watchers| watchers.report(&node, layout)) {
+        if !watchers.report(&node, view.ok().map(|view| view.layout)) {
             return;
         }
+        drop(watchers);
         let _ = tokio::time::timeout(POLL_INTERVAL, look_again.notified()).await;
+    }
+}
+
+async fn poll_sentinel(watchers: Weak<Watchers>, index: usize, mut sentinel: Sentinel, master: String) {
+    loop {
+        let opinion = sentinel.opinion(&master).await;
+        let Some(watchers) = watchers.upgrade() else { return };
+        let before = watchers.opinions.lock().0[index].replace(opinion.clone());
+        if let (Err(error), None | Some(Ok(_))) = (&opinion, &before) {
+            tracing::warn!("{error}");
+        }
+        if opinion.ok() != before.and_then(Result::ok) {
+            watchers.redraw(&mut watchers.watched.lock());
+        }
+        drop(watchers);
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }

@@ -23,7 +23,7 @@ pub struct Pace {
 }
 
 impl Pace {
-    fn time_for(self, orders: usize) -> Duration {
+    pub fn time_for(self, orders: usize) -> Duration {
         let each = if self.simulated_work.is_zero() { Duration::ZERO } else { self.simulated_work + TIMER_SLACK };
         COMMIT_ALLOWANCE + each * orders as u32
     }
@@ -32,6 +32,8 @@ impl Pace {
 #[derive(Default)]
 pub struct Batch {
     tickets: Vec<Ticket>,
+    /// The last refill left tickets in the queue.
+    pub is_full: bool,
 }
 
 impl Batch {
@@ -55,7 +57,7 @@ impl Batch {
         let mut orders: usize = self.tickets.iter().map(orders_in).sum();
         let mut weight: usize = self.commands().map(Command::weight).sum();
         let mut due = self.tickets.iter().map(|ticket| ticket.deadline).min();
-        queue.with_waiting(|waiting| {
+        self.is_full = queue.with_waiting(|waiting| {
             while let Some(next) = waiting.pop_front() {
                 if !in_time(&next) {
                     continue;
@@ -64,10 +66,12 @@ impl Batch {
                 weight += next.command.weight();
                 let earliest = *due.insert(due.map_or(next.deadline, |due| due.min(next.deadline)));
                 if orders > pace.batch || weight > PAGE || now + pace.time_for(orders) >= earliest {
-                    return waiting.push_front(next);
+                    waiting.push_front(next);
+                    return true;
                 }
                 self.tickets.push(next);
             }
+            false
         });
     }
 

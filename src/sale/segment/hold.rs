@@ -15,6 +15,10 @@ static COMMIT_AND_UNLOCK: LazyLock<ReleaseScript> = LazyLock::new(|| ReleaseScri
 impl Segment {
     /// The batch goes on filling while it waits for the lock. `None` once nobody is left in it.
     pub(super) async fn lock_and_read(&self, batch: &mut Batch) -> Result<Option<(Guard, Snapshot)>, SaleError> {
+        if let Err(too_few) = self.store.check_replicas(&self.keys.stock) {
+            batch.refill(&self.queue, self.pace);
+            return Err(too_few.into());
+        }
         let mut reads = Reads::default();
         let next_call = || {
             batch.refill(&self.queue, self.pace);

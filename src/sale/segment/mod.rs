@@ -1,5 +1,6 @@
 //! One segment of a product: its keys, its lock, and the queue in front of them.
 
+mod backlog;
 mod batch;
 mod codec;
 mod expiry;
@@ -29,6 +30,7 @@ use crate::ledger::{Command, Order, OrderKey, Outcome, ProductId, SegmentIndex, 
 use crate::lock::{self, FencedLock};
 use crate::store::{Slot, Store};
 use crate::telemetry::ProductMetrics;
+use backlog::Backlog;
 use keys::{Keys, key_prefix};
 use ticket::{GaveUp, Ticket};
 
@@ -46,6 +48,7 @@ pub struct Segment {
     lock: FencedLock,
     pace: Pace,
     queue: Queue<Ticket>,
+    backlog: Backlog,
     look_ups: Batcher<OrderKey, Option<Order>>,
     user_look_ups: Batcher<UserId, Vec<Order>>,
     /// Why the last batch failed, if it did.
@@ -70,6 +73,7 @@ impl Segment {
             lock: lock_named(locks, record, index, "lock"),
             pace,
             queue: Queue::new(MAX_WAITING),
+            backlog: Backlog::default(),
             look_ups: Batcher::default(),
             user_look_ups: Batcher::default(),
             trouble: Mutex::default(),
@@ -103,6 +107,7 @@ impl Segment {
         if is_for_a_transfer {
             self.queue.push_front(ticket, worker);
         } else {
+            self.backlog.admit(self.queue_depth(), self.pace, deadline)?;
             self.queue.push(ticket, worker)?;
         }
         stub.outcome().await.unwrap_or_else(|gave_up| Err(self.explain(gave_up)))

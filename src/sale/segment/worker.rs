@@ -20,6 +20,7 @@ impl Segment {
         let mut batch = Batch::default();
         while !batch.is_empty() || self.queue.has_work() {
             let trouble = self.serve(&mut batch).await.err();
+            self.backlog.set_being_served(0);
             self.note_trouble(trouble.as_ref());
             if let Some(error) = trouble {
                 batch.fail(&error);
@@ -32,10 +33,12 @@ impl Segment {
 
     /// Answers the batch, or leaves it to be run again.
     async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
+        let asked_at = Instant::now();
         let Some((guard, snapshot)) = self.lock_and_read(batch).await? else { return Ok(()) };
         let granted_at = Instant::now();
         batch.waiting_since().inspect(|since| self.metrics.lock_wait.record(granted_at - *since));
         batch.enter_commit();
+        self.backlog.set_being_served(batch.len());
 
         let Decision { outcomes, writes } = ledger::decide(snapshot, batch.credits(), batch.commands());
         self.simulate_work(&outcomes).await;
@@ -47,6 +50,7 @@ impl Segment {
                 let changed =
                     writes.events.iter().filter_map(|Event::Order(order)| (order.version > 1).then_some(order.status));
                 changed.for_each(|status| self.metrics.record_order_change(status.name()));
+                self.backlog.learn(batch.is_full.then(|| asked_at.elapsed() / batch.len().max(1) as u32));
                 batch.answer(outcomes);
                 Ok(())
             }
