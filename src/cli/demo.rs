@@ -4,11 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::FutureExt;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::task::JoinSet;
 
 use super::flags::ServiceFlags;
 use super::signals::stop_requested;
+use crate::client::Client;
 use crate::http::{self, Access};
 use crate::ledger::{SegmentCount, Settings, Stock};
+use crate::measure::crowd;
 use crate::sale::Sales;
 use crate::sandbox::Cluster;
 
@@ -19,11 +24,15 @@ const SEGMENTS: u64 = 5;
 
 #[derive(clap::Args)]
 pub struct Flags {
+    /// Keep a paced crowd buying a second product, so that the live page has something to show
+    #[arg(long)]
+    crowd: bool,
+
     #[command(flatten)]
     service: ServiceFlags,
 }
 
-pub async fn run(Flags { mut service }: Flags) -> Result<()> {
+pub async fn run(Flags { crowd, mut service }: Flags) -> Result<()> {
     service.admin_token.get_or_insert_with(|| format!("{:032x}", rand::random::<u128>()));
     let access = service.access()?;
     let mut stop = pin!(stop_requested()?);
@@ -32,8 +41,20 @@ pub async fn run(Flags { mut service }: Flags) -> Result<()> {
         started = start(&service) => started?,
         () = &mut stop => return Ok(()),
     };
-    print_welcome(listener.local_addr()?, &access, &cluster);
-    http::serve(listener, sales, access, stop).await;
+    let mut address = listener.local_addr()?;
+    if address.ip().is_unspecified() {
+        address.set_ip(Ipv4Addr::LOCALHOST.into());
+    }
+    // Dropping the set sends the crowd home, as soon as the service is asked to stop.
+    let mut background = JoinSet::new();
+    if crowd {
+        let product = crowd::PRODUCT.parse()?;
+        sales.create(&product, &crowd::settings()).await?;
+        let admin = Client::new(format!("http://{address}").parse()?, access.admin_token.clone())?;
+        background.spawn(crowd::keep_coming(admin, product));
+    }
+    print_welcome(address, &access, &cluster, if crowd { crowd::PRODUCT } else { PRODUCT });
+    http::serve(listener, sales, access, stop.map(|()| drop(background))).await;
     Ok(())
 }
 
@@ -47,10 +68,7 @@ async fn start(service: &ServiceFlags) -> Result<(Cluster, Arc<Sales>)> {
     Ok((cluster, sales))
 }
 
-fn print_welcome(mut address: SocketAddr, access: &Access, cluster: &Cluster) {
-    if address.ip().is_unspecified() {
-        address.set_ip(Ipv4Addr::LOCALHOST.into());
-    }
+fn print_welcome(address: SocketAddr, access: &Access, cluster: &Cluster, watched: &str) {
     let token = access.admin_token.as_deref().unwrap_or_default();
     let as_admin = format!(" -H 'Authorization: Bearer {}'", token.replace('\'', r"'\''"));
     let as_buyer = if access.trust_user_id { "" } else { &as_admin };
@@ -62,6 +80,9 @@ Product {PRODUCT} is on sale: {STOCK} units in {SEGMENTS} segments.
   Admin token  {token}
   Redis        {redis}
 
+Watch it live:
+  http://{address}/#product={watched}&token={encoded_token}
+
 Buy a unit:
   curl http://{address}/purchase{as_buyer} -d '{{"product_id": "{PRODUCT}", "user_id": "ann"}}'
 
@@ -70,5 +91,6 @@ See where the rest are:
 
 Ctrl-C stops it all and erases its data."#,
         redis = cluster.servers[0].url(),
+        encoded_token = utf8_percent_encode(token, NON_ALPHANUMERIC),
     );
 }

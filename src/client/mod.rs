@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 
-use crate::http::Problem;
+use crate::http::{Problem, PurchaseBody};
 use crate::ledger::{ProductId, Settings};
-use crate::sale::{AuditReport, ProductView};
+use crate::sale::{AuditReport, OrderView, ProductView};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An audit of millions of orders sends nothing until it ends.
@@ -39,6 +39,10 @@ impl Client {
 
     pub async fn product(&self, id: &ProductId) -> Result<ProductView, ClientError> {
         Ok(send(self.request(Method::GET, &["products", id])).await?.json().await?)
+    }
+
+    pub async fn purchase(&self, purchase: &PurchaseBody) -> Result<OrderView, ClientError> {
+        Ok(send(self.request(Method::POST, &["purchase"]).json(purchase)).await?.json().await?)
     }
 
     pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, ClientError> {

@@ -9,6 +9,7 @@ mod openapi;
 mod operations;
 mod orders;
 mod origins;
+mod page;
 mod problem;
 mod products;
 mod purchase;
@@ -29,6 +30,7 @@ pub use auth::Access;
 pub use jwt::JwtVerifier;
 pub use origins::Origins;
 pub use problem::{Code, Problem};
+pub use purchase::PurchaseBody;
 pub use server::{listen, serve};
 pub use user_rate::UserRate;
 
@@ -69,6 +71,7 @@ fn router(app: Arc<App>) -> Router {
         .route("/readyz", get(health::readyz))
         .route("/metrics", get(health::metrics))
         .route("/openapi.json", get(openapi::serve))
+        .merge(page::routes())
         .method_not_allowed_fallback(wrong_method)
         .merge(for_buyers)
         .fallback(|uri: Uri| async move { Problem::new(Code::NotFound, format!("there is no route {}", uri.path())) })

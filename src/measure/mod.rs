@@ -3,5 +3,6 @@
 mod chart;
 pub mod compare;
 mod cpu;
+pub mod crowd;
 mod load;
 pub mod report;

@@ -1,0 +1,36 @@
+//! The live page. Its files are built into the binary, so it needs no network.
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::get;
+
+/// Only this service's own files run, so an id that slipped into the markup could do nothing.
+const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+    base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+const FILES: [(&str, &str, &str); 10] = [
+    ("/", "text/html; charset=utf-8", include_str!("index.html")),
+    ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
+    ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
+    ("/page/main.js", SCRIPT, include_str!("main.js")),
+    ("/page/api.js", SCRIPT, include_str!("api.js")),
+    ("/page/buy.js", SCRIPT, include_str!("buy.js")),
+    ("/page/dom.js", SCRIPT, include_str!("dom.js")),
+    ("/page/rate.js", SCRIPT, include_str!("rate.js")),
+    ("/page/segments.js", SCRIPT, include_str!("segments.js")),
+    ("/page/stock.js", SCRIPT, include_str!("stock.js")),
+];
+
+pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
+    FILES.into_iter().fold(Router::new(), |router, (path, content_type, text)| {
+        let headers = [
+            (header::CONTENT_TYPE, content_type),
+            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+            // Or an upgrade could leave a browser with files of two versions.
+            (header::CACHE_CONTROL, "no-cache"),
+        ];
+        router.route(path, get(move || async move { (headers, text) }))
+    })
+}
