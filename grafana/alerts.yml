@@ -1,0 +1,54 @@
+# Prometheus alert rules. A sale lasts minutes, so they wait seconds: just past a normal failover.
+groups:
+  - name: seckill
+    rules:
+      - alert: SeckillInstanceDown
+        expr: up{job="seckill"} == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: Instance {{ $labels.instance }} does not answer.
+
+      - alert: SeckillRedisUnreachable
+        expr: min by (node) (seckill_redis_up) == 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: Redis primary {{ $labels.node }} is out of reach, and no replica has taken over.
+
+      - alert: SeckillNoHealthyReplica
+        expr: min by (node) (seckill_redis_healthy_replicas and seckill_redis_up == 1) == 0
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: Redis primary {{ $labels.node }} has no healthy replica, so its orders would be lost with it.
+
+      - alert: SeckillSegmentsUnreadable
+        expr: max by (product) (seckill_unreadable_segments) > 0
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: Product {{ $labels.product }} has segments that are missing or out of reach. Run its audit.
+
+      - alert: SeckillPurchasesFailing
+        expr: |
+          sum by (product) (rate(seckill_purchases_total{outcome=~"busy|unavailable|outcome_unknown"}[15s]))
+            / sum by (product) (rate(seckill_purchases_total[15s])) > 0.05
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: Over 5% of purchases of product {{ $labels.product }} are answered 503.
+
+      - alert: SeckillPurchasesSlow
+        expr: histogram_quantile(0.99, sum by (product, le) (rate(seckill_purchase_duration_seconds_bucket[15s]))) > 0.5
+        for: 30s
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of purchases of product {{ $labels.product }} take more than half a second.
+
+      - alert: SeckillQueueFilling
+        expr: max by (product) (seckill_queue_depth) > 500
+        for: 15s
+        labels: {severity: warning}
+        annotations:
+          summary: A queue of product {{ $labels.product }} is over half way to answering busy.
