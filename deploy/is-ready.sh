@@ -1,0 +1,7 @@
+#!/bin/bash
+# The image's health check. It asks /readyz through bash, since the image has no HTTP client.
+set -eu
+exec 3<>"/dev/tcp/127.0.0.1/${SECKILL_LISTEN##*:}"
+printf 'GET /readyz HTTP/1.0\r\n\r\n' >&3
+read -r _ status _ <&3
+[ "$status" = 200 ]

@@ -1,0 +1,12 @@
+global:
+  # A sale can be over in seconds.
+  scrape_interval: 1s
+  evaluation_interval: 5s
+
+rule_files: [/etc/prometheus/alerts.yml]
+
+scrape_configs:
+  - job_name: seckill
+    # Each instance counts its own requests, so these go round the balancer.
+    static_configs:
+      - targets: ["seckill-1:8080", "seckill-2:8080"]
