@@ -2,7 +2,7 @@
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
 
-.PHONY: run compare chart test lint redis
+.PHONY: run compare chart test lint redis loadtest dashboards test-ecosystem lint-ecosystem python
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
@@ -24,8 +24,37 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
-	@scripts/install-shellcheck
-	$(WITH_TOOLS) shellcheck .ci/run scripts/*
+	@scripts/install-tools shellcheck
+	$(WITH_TOOLS) shellcheck .ci/run scripts/* loadtest/run loadtest/*.sh deploy/*.sh
 
 redis:
 	@scripts/install-redis
+
+PYTHON := .tools/python/bin/python
+SCRIPT ?= flash-sale.js
+
+## Run loadtest/$(SCRIPT) against a demo of its own. The demo's flags go in ARGS.
+loadtest: redis
+	@scripts/install-tools $(if $(filter %.sh,$(SCRIPT)),oha jq,k6)
+	@cargo build --release --locked
+	@$(WITH_TOOLS) loadtest/run "$${CARGO_TARGET_DIR:-target}/release/seckill" "$(SCRIPT)" $(ARGS)
+
+## Write grafana/dashboards/ from the panels in grafana/source/.
+dashboards: python
+	$(PYTHON) grafana/source/build.py grafana/dashboards
+
+## Check the service with k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
+test-ecosystem: redis python
+	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget
+	cargo build --locked
+	$(WITH_TOOLS) $(PYTHON) -m pytest tests/ecosystem $(ARGS)
+
+lint-ecosystem: python
+	@scripts/install-tools biome
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy --strict --cache-dir target/mypy grafana/source
+	$(WITH_TOOLS) biome ci --colors=off --error-on-warnings
+
+python:
+	@scripts/install-python
