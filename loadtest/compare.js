@@ -21,6 +21,8 @@ const SETTINGS = {
 const ARMS = Object.keys(SETTINGS);
 
 const failures = new Counter("failed_purchases");
+/** Leaves out the queue that drains after the end, which would flatter the slower arm. */
+const timelyOrders = Object.fromEntries(ARMS.map((arm) => [arm, new Counter(`${arm}_timely_orders`)]));
 const latencies = Object.fromEntries(ARMS.map((arm) => [arm, new Trend(`${arm}_latency`, true)]));
 
 /** @type {import("./lib/verdict.js").Check[]} */
@@ -54,8 +56,9 @@ export default function (products) {
   const arm = exec.scenario.name;
   const answer = buy(products[arm].id, `buyer-${exec.scenario.iterationInTest}`);
   latencies[arm].add(answer.milliseconds);
-  if (answer.orderId) countOrder(arm);
-  else failures.add(1, { outcome: answer.outcome });
+  if (!answer.orderId) return failures.add(1, { outcome: answer.outcome });
+  countOrder(arm);
+  if (exec.scenario.progress < 1) timelyOrders[arm].add(1);
 }
 
 /** @param {Record<string, {id: string, stock: number}>} products */
@@ -68,14 +71,14 @@ export function handleSummary(summary) {
   /** @type {(name: string, cell: (arm: string) => string | number) => (string | number)[]} */
   const row = (name, cell) => [name, ...ARMS.map(cell)];
   /** @type {(arm: string) => number} */
-  const orders = (arm) => figure(summary, `orders{arm:${arm}}`);
+  const rate = (arm) => figure(summary, `${arm}_timely_orders`) / DURATION;
   const rows = [
     row("", (arm) => arm),
     row("segments", (arm) => summary.setup_data?.[arm].segments),
     row("batch", (arm) => summary.setup_data?.[arm].batch),
-    row("orders", orders),
-    row("orders a second", (arm) => Math.round(orders(arm) / DURATION)),
-    row("ratio", (arm) => (orders(arm) / orders("single")).toFixed(1)),
+    row("orders", (arm) => figure(summary, `orders{arm:${arm}}`)),
+    row("orders a second", (arm) => Math.round(rate(arm))),
+    row("ratio", (arm) => (rate(arm) / rate("single")).toFixed(1)),
     row("p50 ms", (arm) => figure(summary, `${arm}_latency`, "med").toFixed(1)),
     row("p99 ms", (arm) => figure(summary, `${arm}_latency`, "p(99)").toFixed(1)),
   ];

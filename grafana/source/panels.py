@@ -13,7 +13,7 @@ WINDOW = "[$__rate_interval]"
 
 # A series with one of these names has the same colour in every panel.
 COLOURS = {
-    "green": "available|created",
+    "green": "available|created|confirmed",
     "yellow": "held",
     "blue": "sold|sold_out",
     "purple": "replayed",

@@ -70,6 +70,12 @@ def build() -> dashboard.Dashboard:
             "Stock moving between segments, which is usual as a sale nears its end.",
             {"transfers": f"sum(rate(seckill_transfers_total{{{PRODUCT}}}{WINDOW}))"},
         ),
+        graph(
+            "Order changes a second",
+            "What becomes of held orders. Cancelled and expired ones return their units.",
+            {"{{status}}": f"sum by (status) (rate(seckill_order_changes_total{{{PRODUCT}}}{WINDOW}))"},
+            stacked=True,
+        ),
     ]
     health = [
         figure("Instances down", "That Prometheus cannot scrape.", 'sum(1 - up{job="seckill"})', red_from=1),

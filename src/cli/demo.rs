@@ -1,3 +1,4 @@
+use std::future::pending;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
 use std::sync::Arc;
@@ -54,6 +55,8 @@ pub async fn run(Flags { crowd, mut service }: Flags) -> Result<()> {
         background.spawn(crowd::keep_coming(admin, product));
     }
     print_welcome(address, &access, &cluster, if crowd { crowd::PRODUCT } else { PRODUCT });
+    // Redis ends with the runtime. Ending sooner, it would have the store warn of each server.
+    tokio::spawn(pending::<()>().map(|()| drop(cluster)));
     http::serve(listener, sales, access, stop.map(|()| drop(background))).await;
     Ok(())
 }

@@ -10,7 +10,7 @@ import shutil
 from graphlib import TopologicalSorter
 from pathlib import Path
 
-from processes import ROOT, SECKILL, Process, free_ports, run, succeed
+from processes import SECKILL, Process, free_ports, run, succeed
 from service import Service
 
 

@@ -28,10 +28,8 @@ def test_every_image_is_pinned(services):
 
 
 def test_ports_are_published_on_loopback_alone(services):
-    published = {name: [port.get("host_ip") for port in service.get("ports", [])] for name, service in services.items()}
-    assert {name: hosts for name, hosts in published.items() if hosts} == dict.fromkeys(
-        ["balancer", "prometheus", "grafana"], ["127.0.0.1"]
-    )
+    hosts = {port.get("host_ip") for service in services.values() for port in service.get("ports", [])}
+    assert hosts == {"127.0.0.1"}
 
 
 def test_no_service_starts_before_what_it_needs_is_ready(services):

@@ -19,10 +19,11 @@ FILES = sorted((ROOT / "grafana/dashboards").glob("*.json"))
 DASHBOARDS = [Dashboard.from_json(json.loads(file.read_text())) for file in FILES]
 PANELS = {panel.title: panel for board in DASHBOARDS for panel in board.panels if isinstance(panel, Panel)}
 STOCK = 300
+# k6's sale confirms its orders at once, so these are drawn for a product whose holds expire.
+ABOUT_HOLDS = {"Held", "Order changes a second"}
 
 # These rest at zero while all is well, or between two scrapes. Every other panel must rise.
 MAY_STAY_AT_ZERO = {
-    "Held",
     "Failing",
     "Waiting requests",
     "Segmented: waiting requests",
@@ -38,8 +39,11 @@ def draw(stack):
     """Runs the load profile's sale and comparison. Gives what a panel would draw of them, for each query."""
     until("a scrape of both instances", lambda: prometheus.now(stack, "sum(up) == 2"))
     start = time.time()
+    with_holds = stack.service.create("holds", stock=20, hold_seconds=10)
+    for buyer in range(20):
+        stack.service.buy(with_holds, f"buyer-{buyer}")
     sale = stack.run_k6(RATE="100", STOCK=str(STOCK), SEGMENTS="6")
-    product = re.search(r"product (sale-[\d-]+)", sale)[1]
+    sold_out = re.search(r"product (sale-[\d-]+)", sale)[1]
     stack.run_k6("compare.js", DURATION="5", CONNECTIONS="32")
     ended = time.time()
     until("one more scrape", lambda: prometheus.now(stack, f"min(timestamp(up)) > {ended}"))
@@ -47,6 +51,7 @@ def draw(stack):
     def draw(title: str) -> list[list[tuple[dict, list[float]]]]:
         # Grafana's window is four scrape intervals.
         queries = [target.expr.replace("$__rate_interval", "4s") for target in PANELS[title].targets]
+        product = with_holds if title in ABOUT_HOLDS else sold_out
         return [prometheus.history(stack, query.replace("$product", product), start, ended) for query in queries]
 
     return draw

@@ -1,5 +1,6 @@
 import re
 import shutil
+from datetime import datetime, timedelta, timezone
 from urllib.parse import urlencode
 
 import pytest
@@ -130,22 +131,33 @@ def test_the_policy_forbids_making_markup_from_text(page, demo):
         page.evaluate("document.body.innerHTML = '<b>markup</b>'")
 
 
-@pytest.mark.parametrize(
-    ("changes", "state", "countdown"),
-    [
-        ({"state": "scheduled", "opens_at": "2001-01-03T08:01:05+08:00"}, "Scheduled", "Opens in 2 d 00:01:05"),
-        ({"state": "paused", "closes_at": "2001-01-01T00:10:00Z"}, "Paused", "Closes in 00:10:00"),
-        ({"state": "closed", "closes_at": "2000-12-31T00:00:00Z"}, "Closed", ""),
-    ],
-)
-def test_the_countdown_follows_the_servers_clock_not_the_browsers(page, demo, changes, state, countdown):
-    product = demo.create(stock=10)
-    answer = demo.product(product) | changes | {"server_time": "2001-01-01T00:00:00Z", "held": 2, "sold": 1}
-    page.route(f"**/products/{product}", lambda route: route.fulfill(json=answer))
+def test_the_countdown_follows_the_servers_clock_through_every_state(page, demo):
+    def from_now(**span):
+        return (datetime.now(timezone(timedelta(hours=8))) + timedelta(**span)).isoformat()
+
+    product = demo.create(stock=10, opens_at=from_now(days=2, minutes=30), closes_at=from_now(days=3, hours=5.5))
+    page.clock.set_system_time("2001-01-01")
     visit(page, demo, product=product)
-    expect(page.locator("#state")).to_have_text(state)
-    expect(page.locator("#countdown")).to_have_text(countdown)
-    expect(page.locator(".legend b")).to_have_text(["2", "1"])
+    for change, state, countdown in [
+        ({"paused": False}, "Scheduled", r"Opens in 2 d 00:[23]\d:\d\d"),
+        ({"opens_at": None}, "On sale", r"Closes in 3 d 05:[23]\d:\d\d"),
+        ({"paused": True, "closes_at": from_now(minutes=30)}, "Paused", r"Closes in 00:[23]\d:\d\d"),
+        ({"closes_at": from_now(seconds=-1)}, "Closed", ""),
+    ]:
+        demo.call("PATCH", "products", product, body=change)
+        expect(page.locator("#state")).to_have_text(state)
+        expect(page.locator("#countdown")).to_have_text(re.compile(f"^{countdown}$"))
+
+
+def test_a_held_unit_is_shown_apart_until_it_is_confirmed(page, demo):
+    product = demo.create(stock=4, segments=1, hold_seconds=900)
+    visit(page, demo, product=product, token=demo.token)
+    press(page, "Buy")
+    expect(page.locator("#answer")).to_contain_text("Held for you until")
+    expect(page.locator("#held, #sold")).to_have_text(["1", "0"])
+    expect(page.locator(".tank .held")).to_have_attribute("style", "height: 25%;")
+    demo.call("POST", "orders", page.locator("#answer").inner_text().split()[-1], "confirm")
+    expect(page.locator("#held, #sold")).to_have_text(["0", "1"])
 
 
 @pytest.mark.parametrize("segments", [1, 48, 256])

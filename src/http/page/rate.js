@@ -22,7 +22,7 @@ export function forgetRate() {
 export function showRate(product) {
   const [at, taken] = [performance.now(), product.held + product.sold];
   const earlier = samples.findLast((sample) => at - sample.at >= AVERAGED_MS) ?? samples[0];
-  const rate = earlier ? Math.max(0, (1000 * (taken - earlier.taken)) / (at - earlier.at)) : 0;
+  const rate = earlier ? (1000 * Math.max(0, taken - earlier.taken)) / Math.max(at - earlier.at, AVERAGED_MS) : 0;
   samples = [...samples.filter((sample) => at - sample.at <= SHOWN_MS), { at, taken, rate }];
 
   const peak = Math.max(...samples.map((sample) => sample.rate));

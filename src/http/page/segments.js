@@ -28,7 +28,7 @@ export function showSegments(product, segments) {
   for (const [place, group] of groups.entries()) fillNode(byId("nodes").children[place], group, brim);
 
   const locks = segments.length === 1 ? "1 lock" : `${segments.length} locks`;
-  setText(byId("settings"), `${locks} · ${product.batch === 1 ? "1 order" : `up to ${product.batch} orders`} a hold`);
+  setText(byId("settings"), `${locks} · ${product.batch === 1 ? "no batching" : `batches of up to ${product.batch}`}`);
 }
 
 /** @param {Segment[]} group */
