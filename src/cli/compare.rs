@@ -1,9 +1,9 @@
-use std::fs::{self, OpenOptions};
 use std::path::PathBuf;
 use std::pin::pin;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 
+use super::output::OutputFile;
 use super::redis_flags::redis_seeds;
 use super::signals::stop_requested;
 use crate::measure::compare::{Method, compare};
@@ -35,14 +35,8 @@ pub struct Flags {
 
 pub async fn run(flags: Flags) -> Result<()> {
     flags.redis.as_deref().map(redis_seeds).transpose()?;
-    // Found out now, not after a minute of measuring.
-    for path in flags.json.iter().chain(&flags.report) {
-        OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(path)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    let json = flags.json.map(OutputFile::reserve).transpose()?;
+    let page = flags.report.map(OutputFile::reserve).transpose()?;
     if cfg!(debug_assertions) {
         tracing::warn!("this is a debug build, so its figures say little");
     }
@@ -53,7 +47,7 @@ pub async fn run(flags: Flags) -> Result<()> {
         None => {
             eprintln!("starting a Redis Cluster of 3 primaries and 3 replicas");
             tokio::select! {
-                cluster = Cluster::start(3) => cluster.map(|cluster| (cluster.urls(), Some(cluster)))?,
+                cluster = Cluster::start(3, &[]) => cluster.map(|cluster| (cluster.urls(), Some(cluster)))?,
                 () = &mut stop => bail!("stopped before the end"),
             }
         }
@@ -62,11 +56,11 @@ pub async fn run(flags: Flags) -> Result<()> {
         compare(&redis, Method { seconds: flags.seconds, connections: flags.connections.into() }, stop).await?;
 
     println!("\n{}", report::text(&comparison));
-    let outputs =
-        [(flags.json, serde_json::to_string_pretty(&comparison)? + "\n"), (flags.report, report::html(&comparison))];
-    for (path, text) in outputs.into_iter().filter_map(|(path, text)| Some((path?, text))) {
-        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
-        eprintln!("wrote {}", path.display());
+    if let Some(file) = json {
+        file.write(&(serde_json::to_string_pretty(&comparison)? + "\n"))?;
+    }
+    if let Some(file) = page {
+        file.write(&report::html(&comparison))?;
     }
     ensure!(comparison.rows.iter().all(|row| row.audit_ok), "an audit failed");
     Ok(())

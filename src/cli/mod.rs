@@ -2,7 +2,9 @@
 
 mod compare;
 mod demo;
+mod drill;
 mod flags;
+mod output;
 mod redis_flags;
 mod serve;
 mod signals;
@@ -24,6 +26,8 @@ enum Command {
     Serve(serve::Flags),
     /// Measure segmented stock against the single lock
     Compare(compare::Flags),
+    /// Run sales on a local Redis while breaking it, and check the promises
+    Drill(drill::Flags),
 }
 
 /// Flags that cannot be used as given, which only a command can tell.
@@ -56,6 +60,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
         match command {
             Command::Demo(flags) => demo::run(flags).await,
             Command::Serve(flags) => serve::run(flags).await,
+            Command::Drill(flags) => drill::run(flags).await,
             Command::Compare(flags) => compare::run(flags).await,
         }
     })

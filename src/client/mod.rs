@@ -1,10 +1,12 @@
 //! A typed client of the HTTP API.
 
+mod orders;
+
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 
-use crate::http::{Problem, PurchaseBody};
+use crate::http::{Problem, PurchaseBody, SegmentList};
 use crate::ledger::{ProductId, Settings};
 use crate::sale::{AuditReport, OrderView, ProductView};
 
@@ -45,6 +47,13 @@ impl Client {
         Ok(send(self.request(Method::POST, &["purchase"]).json(purchase)).await?.json().await?)
     }
 
+    /// The orders are still to be read from the response.
+    pub async fn export(&self, id: &ProductId, format: &str, partial: bool) -> Result<Response, ClientError> {
+        let mut url = self.url(&["products", id, "orders"]);
+        url.query_pairs_mut().append_pair("format", format).append_pair("partial", &partial.to_string());
+        send(self.authorized(Method::GET, url)).await
+    }
+
     pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, ClientError> {
         Ok(send(self.request(Method::GET, &["products", id, "audit"])).await?.json().await?)
     }
@@ -53,6 +62,10 @@ impl Client {
         let mut url = self.url(&["products", id]);
         url.set_query(force.then_some("force=true"));
         send(self.authorized(Method::DELETE, url)).await.map(drop)
+    }
+
+    pub async fn segments(&self, id: &ProductId) -> Result<SegmentList, ClientError> {
+        Ok(send(self.request(Method::GET, &["products", id, "segments"])).await?.json().await?)
     }
 
     pub async fn metrics(&self) -> Result<String, ClientError> {

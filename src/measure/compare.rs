@@ -97,7 +97,7 @@ pub async fn compare(redis: &str, method: Method, stop: impl Future<Output = ()>
             settings: Settings { segments, batch, ..Settings::with_stock(Stock::MAX) },
             work_ms,
             server: instance.address,
-            admin: Client::new(format!("http://{}", instance.address).parse()?, Some(instance.admin_token.clone()))?,
+            admin: super::admin_of(instance)?,
             tally: Tally::default(),
             cpu: CpuTimes::default(),
         })

@@ -4,5 +4,13 @@ mod chart;
 pub mod compare;
 mod cpu;
 pub mod crowd;
+pub mod drill;
 mod load;
 pub mod report;
+
+use crate::client::Client;
+use crate::sandbox::Instance;
+
+fn admin_of(instance: &Instance) -> anyhow::Result<Client> {
+    Ok(Client::new(format!("http://{}", instance.address).parse()?, Some(instance.admin_token.clone()))?)
+}

@@ -32,6 +32,7 @@ pub use export::Export;
 pub use feed::Cursor;
 pub use holds::Resolution;
 pub use purchase::{PurchaseRequest, Purchased};
+pub use sold_out::PROOF_LIFETIME;
 pub use views::{AuditReport, EventPage, OrderView, ProductView, SegmentView};
 
 use crate::ledger::{IdempotencyKey, OrderId, ProductId, RuleChange, Settings, UserId};
@@ -173,7 +174,7 @@ impl Sales {
     pub async fn product(&self, id: &ProductId, freshness: Freshness) -> Result<ProductView, SaleError> {
         let not_before = match freshness {
             Freshness::Now => Instant::now(),
-            Freshness::Recent => Instant::now() - sold_out::PROOF_LIFETIME,
+            Freshness::Recent => Instant::now() - PROOF_LIFETIME,
         };
         let view = |product: Arc<Product>| async move { Ok(product.view(&*product.proof_since(not_before).await?)) };
         self.read(Name::Id(id.clone()), view).await

@@ -22,8 +22,9 @@ pub struct Cluster {
 
 impl Cluster {
     /// Returns once every replica is ready to take over.
-    pub async fn start(primaries: usize) -> Result<Self> {
-        let cluster = Self { servers: try_join_all((0..2 * primaries).map(|_| RedisServer::start(FLAGS))).await? };
+    pub async fn start(primaries: usize, flags: &[&str]) -> Result<Self> {
+        let flags = [FLAGS, flags].concat();
+        let cluster = Self { servers: try_join_all((0..2 * primaries).map(|_| RedisServer::start(&flags))).await? };
         let (primaries, replicas) = cluster.servers.split_at(primaries);
         deal_slots(primaries).await?;
         cluster.introduce_all().await?;
@@ -39,7 +40,7 @@ impl Cluster {
     }
 
     pub fn urls(&self) -> String {
-        self.servers.iter().map(RedisServer::url).collect::<Vec<_>>().join(",")
+        RedisServer::urls(&self.servers)
     }
 
     /// Gossip would get there too, but takes seconds.

@@ -9,7 +9,6 @@ use super::until;
 
 /// A `seckill serve` process on a free loopback port.
 pub struct Instance {
-    #[allow(dead_code, reason = "only the tests do more with it than drop it")]
     pub process: Process,
     pub address: SocketAddr,
     pub admin_token: String,

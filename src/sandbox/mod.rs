@@ -1,4 +1,4 @@
-//! Real local processes, for the demo, the measurements and the tests. Each ends when its value
+//! Real local processes, for the demo, the measurements, the drills and the tests. Each ends when its value
 //! is dropped, or when this process does.
 //!
 //! The tests include this folder by path, so it uses nothing else of the crate.
@@ -6,7 +6,9 @@
 mod cluster;
 mod instance;
 mod process;
+mod proxy;
 mod redis_server;
+mod replicated;
 
 use std::time::Duration;
 
@@ -14,7 +16,10 @@ use anyhow::{Context, Result};
 
 pub use cluster::Cluster;
 pub use instance::Instance;
+pub use proxy::Proxy;
 pub use redis_server::RedisServer;
+pub use replicated::{SENTINEL_MASTER, primary_and_replica, sentinels_of};
+pub use rustix::process::Signal;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);

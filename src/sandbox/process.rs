@@ -2,16 +2,19 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::until;
 
 /// Becomes the program, beside a shell that kills their process group once our end of the pipe
 /// closes. That covers SIGKILL and panics, when no destructor runs.
 const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null"#;
 
 pub struct Process {
-    pub child: Child,
+    child: Child,
     log: PathBuf,
 }
 
@@ -39,6 +42,17 @@ impl Process {
 
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    pub fn signal(&self, signal: Signal) -> Result<()> {
+        Ok(kill_process(Pid::from_child(&self.child), signal)?)
+    }
+
+    /// Polls, since `Child::wait` would close the pipe, and that kills the process.
+    pub async fn exit_status(&mut self) -> Result<ExitStatus> {
+        let has_ended = || std::future::ready(self.child.try_wait().map(|status| status.is_some()).map_err(Into::into));
+        until("a process to end", has_ended).await?;
+        Ok(self.child.wait()?)
     }
 
     pub fn kill(&mut self) {

@@ -4,16 +4,22 @@ use std::ops::Range;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use redis::FromRedisValue;
+use redis::{AsyncConnectionConfig, FromRedisValue};
 use tempfile::TempDir;
 
 use super::process::Process;
-use super::until;
+use super::{PATIENCE, until};
 
 /// Below the ports that the kernel hands to outgoing connections.
 const PORTS: Range<u16> = 12_000..20_000;
 /// Another process can take a free port before Redis does.
 const START_ATTEMPTS: u32 = 3;
+
+const USUAL_FLAGS: &[&str] =
+    &["--appendonly", "yes", "--save", "", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"];
+
+/// A data server's, and a Sentinel's.
+const READY_LINES: [&str; 2] = ["Ready to accept", "+monitor"];
 
 const HOW_TO_INSTALL: &str = "Install Redis 7 or later: `apt install redis-server`, `brew install redis` or \
     `conda install -c conda-forge redis-server`. In a checkout, `make run` does it for you";
@@ -30,24 +36,34 @@ pub struct RedisServer {
 
 impl RedisServer {
     pub async fn start(flags: &[&str]) -> Result<Self> {
+        Self::launch(&[USUAL_FLAGS, flags].concat(), None).await
+    }
+
+    pub async fn start_sentinel(config: &str) -> Result<Self> {
+        Self::launch(&["--sentinel"], Some(config)).await
+    }
+
+    async fn launch(flags: &[&str], config: Option<&str>) -> Result<Self> {
         check_installed()?;
         let mut attempt = 1;
         loop {
-            match Self::start_on(free_port()?, free_port()?, flags).await {
+            match Self::launch_on(free_port()?, free_port()?, flags, config).await {
                 Err(_) if attempt < START_ATTEMPTS => attempt += 1,
                 result => return result,
             }
         }
     }
 
-    async fn start_on(port: u16, bus_port: u16, extra: &[&str]) -> Result<Self> {
+    async fn launch_on(port: u16, bus_port: u16, extra: &[&str], config: Option<&str>) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("seckill-redis-").tempdir().context("no temporary folder")?;
-        let usual = format!(
-            "--bind 127.0.0.1 --port {port} --cluster-port {bus_port} --appendonly yes \
-             --repl-diskless-sync-delay 0 --repl-ping-replica-period 1"
-        );
-        let flags: Vec<String> =
-            usual.split(' ').chain(["--save", ""]).chain(extra.iter().copied()).map(Into::into).collect();
+        let mut flags = Vec::new();
+        if let Some(config) = config {
+            let path = folder.path().join("redis.conf");
+            std::fs::write(&path, config)?;
+            flags.push(path.display().to_string());
+        }
+        let ports = format!("--bind 127.0.0.1 --port {port} --cluster-port {bus_port}");
+        flags.extend(ports.split(' ').chain(extra.iter().copied()).map(Into::into));
         let process = spawn(&folder, &flags)?;
         let mut server = Self { process, port, bus_port, flags, folder };
         server.wait_until_up().await?;
@@ -55,19 +71,33 @@ impl RedisServer {
     }
 
     /// Kills the server if it runs, and starts it on the same port and files.
-    #[allow(dead_code, reason = "only the tests restart a server")]
     pub async fn restart(&mut self) -> Result<()> {
         self.process.kill();
         self.process = spawn(&self.folder, &self.flags)?;
         self.wait_until_up().await
     }
 
+    pub fn address(&self) -> String {
+        format!("127.0.0.1:{}", self.port)
+    }
+
     pub fn url(&self) -> String {
-        format!("redis://127.0.0.1:{}", self.port)
+        format!("redis://{}", self.address())
+    }
+
+    pub fn urls(servers: &[Self]) -> String {
+        servers.iter().map(Self::url).collect::<Vec<_>>().join(",")
+    }
+
+    pub async fn has_replica_online(&self) -> Result<bool> {
+        Ok(self.ask::<String>(&["INFO", "replication"]).await?.contains("state=online"))
     }
 
     pub async fn ask<T: FromRedisValue>(&self, words: &[&str]) -> Result<T> {
-        let mut connection = redis::Client::open(self.url())?.get_multiplexed_async_connection().await?;
+        let config =
+            AsyncConnectionConfig::new().set_connection_timeout(Some(PATIENCE)).set_response_timeout(Some(PATIENCE));
+        let mut connection =
+            redis::Client::open(self.url())?.get_multiplexed_async_connection_with_config(&config).await?;
         let reply = redis::cmd(words[0]).arg(&words[1..]).query_async(&mut connection).await;
         reply.with_context(|| format!("{} failed on port {}", words[0], self.port))
     }
@@ -75,7 +105,11 @@ impl RedisServer {
     /// Reads the log, since whatever answers on the port may be someone else's server.
     async fn wait_until_up(&mut self) -> Result<()> {
         let process = &mut self.process;
-        let is_up = || std::future::ready(process.check_running().map(|()| process.log().contains("Ready to accept")));
+        let is_up = || {
+            std::future::ready(
+                process.check_running().map(|()| READY_LINES.iter().any(|line| process.log().contains(line))),
+            )
+        };
         until("it to accept connections", is_up).await.context("redis-server did not start")
     }
 }

@@ -3,9 +3,11 @@ use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
 
+use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Reply, Sale, Service, signal, single_redis, until};
+use crate::harness::{BINARY, Reply, Sale, Service, single_redis, until};
+use crate::sandbox::Signal;
 
 fn seckill(arguments: &str) -> Command {
     let mut command = Command::new(BINARY);
@@ -38,7 +40,7 @@ fn redis_ports(folder: &Path) -> Vec<u16> {
 
 #[tokio::test]
 async fn the_demo_sells_with_the_curl_that_it_prints_and_leaves_no_redis_behind() {
-    for stop in ["INT", "TERM", "KILL"] {
+    for stop in [Signal::INT, Signal::TERM, Signal::KILL] {
         let folder = tempfile::tempdir().unwrap();
         let mut command = seckill("demo --listen 127.0.0.1:0");
         let mut demo =
@@ -54,11 +56,11 @@ async fn the_demo_sells_with_the_curl_that_it_prints_and_leaves_no_redis_behind(
 
         let ports = redis_ports(folder.path());
         assert_eq!(ports.len(), 6);
-        signal(&demo.0, stop);
-        assert_eq!(demo.0.wait().unwrap().success(), stop != "KILL");
+        kill_process(Pid::from_child(&demo.0), stop).unwrap();
+        assert_eq!(demo.0.wait().unwrap().success(), stop != Signal::KILL);
         until("Redis to end", || async { ports.iter().all(|port| TcpStream::connect(("127.0.0.1", *port)).is_err()) })
             .await;
-        assert!(stop == "KILL" || redis_ports(folder.path()).is_empty());
+        assert!(stop == Signal::KILL || redis_ports(folder.path()).is_empty());
     }
 }
 
@@ -94,20 +96,16 @@ fn wrong_usage_exits_2_with_its_cause_and_no_password() {
     }
 }
 
-#[tokio::test]
-async fn sigterm_lets_an_accepted_purchase_finish() {
-    let redis = single_redis().await;
-    let mut services = [Service::start(&redis.url(), &["--simulate-work", "500ms"]).await];
-    let sale = Sale::create(&services, json!({"stock": 1, "segments": 1})).await;
-    let lock = sale.segments().await[0]["lock_key"].as_str().unwrap().to_owned();
-    let stop = async {
-        until("the hold", || async { redis.ask(&["EXISTS", &lock]).await.unwrap() }).await;
-        signal(&services[0].instance.process.child, "TERM");
-    };
-    tokio::join!(sale.buy("ann", 1), stop).0.expect("created");
-    // `wait` would close it, and that kills the process.
-    let _tether = services[0].instance.process.child.stdin.take();
-    assert!(services[0].instance.process.child.wait().unwrap().success());
+#[test]
+fn a_drill_fails_when_primary_durability_loses_orders() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut drill = seckill("drill primary-ahead --durability primary --seed 1 --json out.json");
+    expect_failure(&drill.current_dir(folder.path()).output().unwrap(), 1, "a promise was broken");
+    let results: Value = serde_json::from_slice(&std::fs::read(folder.path().join("out.json")).unwrap()).unwrap();
+    assert!(
+        results["rows"][0]["drill"] == "primary-ahead" && results["rows"][0]["lost"].as_u64() > Some(0),
+        "{results}"
+    );
 }
 
 #[tokio::test]

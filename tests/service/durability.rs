@@ -4,16 +4,16 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, primary_and_replica, server_of, signal, until};
-use crate::sandbox::Cluster;
+use crate::harness::{Sale, Service, key_of, server_of, until};
+use crate::sandbox::{Cluster, Signal, primary_and_replica};
 
 #[tokio::test]
 async fn nothing_is_acknowledged_or_reported_until_the_replica_has_it() {
-    let (primary, replica) = primary_and_replica().await;
+    let [primary, replica] = primary_and_replica(&[]).await.unwrap();
     let services = [Service::start(&primary.url(), &[]).await, Service::start(&primary.url(), &[]).await];
     let sale = Sale::create(&services, json!({"stock": 2, "segments": 1})).await;
     let earlier = sale.buy("ann", 1).await.expect("created");
-    signal(&replica.process.child, "STOP");
+    replica.process.signal(Signal::STOP).unwrap();
 
     let unknown = sale.buy("bob", 1).await.expect("outcome_unknown");
     let key = unknown.body["idempotency_key"].as_str().unwrap();
@@ -24,24 +24,24 @@ async fn nothing_is_acknowledged_or_reported_until_the_replica_has_it() {
     assert_eq!([replies.0.status, replies.1.status, replies.2.status], [503; 3]);
     sale.admin("GET", "", Value::Null).await.expect("unavailable");
 
-    signal(&replica.process.child, "CONT");
+    replica.process.signal(Signal::CONT).unwrap();
     sale.buy_with_key("bob", 1, key).await.expect("ok");
     sale.check_books(json!({"sold": 2})).await;
 }
 
 #[tokio::test]
 async fn primary_durability_does_not_wait_for_a_replica() {
-    let (primary, replica) = primary_and_replica().await;
+    let [primary, replica] = primary_and_replica(&[]).await.unwrap();
     let services =
         [Service::start(&format!("{},{}", replica.url(), primary.url()), &["--durability", "primary"]).await];
     let sale = Sale::create(&services, json!({"stock": 2})).await;
-    signal(&replica.process.child, "STOP");
+    replica.process.signal(Signal::STOP).unwrap();
     sale.buy("ann", 2).await.expect("created");
 }
 
 #[tokio::test]
 async fn every_acknowledged_order_survives_the_death_of_a_primary() {
-    let cluster = Cluster::start(3).await.unwrap();
+    let cluster = Cluster::start(3, &[]).await.unwrap();
     let seed = cluster.servers[0].url();
     let services = [Service::start(&seed, &[]).await, Service::start(&seed, &[]).await];
     let sale = Sale::create(&services, json!({"stock": 1200})).await;
@@ -63,7 +63,7 @@ async fn every_acknowledged_order_survives_the_death_of_a_primary() {
     };
     let killer = async {
         until("the sale to be under way", || async { sale.read("").await["sold"].as_u64() > Some(100) }).await;
-        signal(&victim.process.child, "KILL");
+        victim.process.signal(Signal::KILL).unwrap();
     };
     let sale_ends = tokio::time::timeout(Duration::from_secs(60), join_all((0..24).map(buyer)));
     let told: BTreeSet<String> = tokio::join!(sale_ends, killer).0.unwrap().into_iter().flatten().collect();
@@ -71,4 +71,74 @@ async fn every_acknowledged_order_survives_the_death_of_a_primary() {
     let stored = sale.orders().await.iter().map(|order| order["order_id"].as_str().unwrap().to_owned()).collect();
     assert_eq!(told, stored);
     sale.check_books(json!({"sold": 1200})).await;
+}
+
+#[tokio::test]
+async fn with_min_replicas_a_bare_primary_takes_no_orders_until_a_replica_has_synced() {
+    let [primary, mut replica] = primary_and_replica(&[]).await.unwrap();
+    replica.process.kill();
+    until("the link to drop", || async { !primary.has_replica_online().await.unwrap() }).await;
+    let services = [Service::start(&primary.url(), &["--min-replicas", "1"]).await];
+    let sale = Sale::create(&services, json!({"stock": 2})).await;
+    assert!(sale.buy("ann", 1).await.expect("unavailable").text.contains("--min-replicas"));
+    sale.check_books(json!({"sold": 0})).await;
+    replica.restart().await.unwrap();
+    until("a purchase", || async { sale.buy_with_key("ann", 1, "k").await.status < 300 }).await;
+}
+
+#[tokio::test]
+async fn every_path_that_reports_an_order_waits_for_the_replica() {
+    let [primary, replica] = primary_and_replica(&[]).await.unwrap();
+    let services = [Service::start(&primary.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 1, "segments": 1, "hold_seconds": 600})).await;
+    let order = sale.buy_with_key("ann", 1, "k").await.expect("created");
+    sale.confirm(&order, Value::Null).await.expect("ok");
+    sale.restock(1, "truck").await.expect("ok");
+    replica.process.signal(Signal::STOP).unwrap();
+
+    let reads = ["/users/ann/orders", "/events", "/orders", "/audit", "/segments"];
+    let mut replies = join_all(reads.map(|part| sale.admin("GET", part, Value::Null))).await;
+    replies.extend([sale.confirm(&order, Value::Null).await, sale.restock(1, "truck").await]);
+    replies.push(sale.admin("PUT", "", json!({"stock": 1, "segments": 1, "hold_seconds": 600})).await);
+    assert_eq!(replies.iter().map(|reply| reply.status).collect::<Vec<_>>(), [503; 8]);
+}
+
+#[tokio::test]
+async fn a_debit_is_not_credited_until_the_donors_replica_has_it() {
+    let cluster = Cluster::start(3, &["--cluster-node-timeout", "60000"]).await.unwrap();
+    let services = [Service::start(&cluster.urls(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 200, "segments": 2})).await;
+    let (users, segments) = (sale.a_user_of_each_segment().await, sale.segments().await);
+    let servers = |index: usize| (server_of(&cluster, &segments[index]), key_of(&segments[index], "transfers"));
+    let ((home, received), (donor, sent)) = (servers(0), servers(1));
+    // A debit that only the donor's primary has, left for anyone to settle.
+    cluster.servers[donor + 3].process.signal(Signal::STOP).unwrap();
+    let available = segments[1]["available"].as_u64().unwrap();
+    cluster.servers[donor].ask::<()>(&["HSET", &key_of(&segments[1], "stock"), "available", "1"]).await.unwrap();
+    cluster.servers[donor].ask::<()>(&["HSET", &sent, "sent:0", &(available - 1).to_string()]).await.unwrap();
+
+    let one_more_than_home_has = segments[0]["available"].as_u64().unwrap() + 1;
+    assert_eq!(sale.buy(&users[0], one_more_than_home_has).await.status, 503);
+    assert!(!cluster.servers[home].ask::<bool>(&["EXISTS", &received]).await.unwrap());
+    cluster.servers[donor + 3].process.signal(Signal::CONT).unwrap();
+    until("the purchase", || async { sale.buy(&users[0], one_more_than_home_has).await.status == 201 }).await;
+}
+
+#[tokio::test]
+async fn with_the_catalogs_primary_dead_the_other_shards_sell_and_nothing_is_called_sold_out() {
+    let mut cluster = Cluster::start(3, &["--cluster-replica-no-failover", "yes"]).await.unwrap();
+    let services = [Service::start(&cluster.urls(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 300, "segments": 3})).await;
+    let (users, segments) = (sale.a_user_of_each_segment().await, sale.segments().await);
+    let slot: usize = cluster.servers[0].ask(&["CLUSTER", "KEYSLOT", "seckill:{catalog}:products"]).await.unwrap();
+    let victim = slot * 3 / 16_384;
+    cluster.servers[victim].process.kill();
+
+    for (user, segment) in users.iter().zip(&segments) {
+        let outcome = if server_of(&cluster, segment) == victim { "unavailable" } else { "created" };
+        sale.buy(user, 1).await.expect(outcome);
+        sale.buy(user, 250).await.expect("unavailable");
+    }
+    sale.admin("GET", "/audit", Value::Null).await.expect("unavailable");
+    services[0].call("GET /readyz", Value::Null).await.expect("ok");
 }

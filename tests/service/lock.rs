@@ -5,8 +5,8 @@ use futures_util::future::join_all;
 use parking_lot::Mutex;
 use seckill::lock::{Client, Error, FencedLock};
 
-use crate::harness::{Proxy, primary_and_replica, shared_cluster, signal, single_redis, until};
-use crate::sandbox::RedisServer;
+use crate::harness::{shared_cluster, single_redis, until};
+use crate::sandbox::{Proxy, RedisServer, Signal, primary_and_replica};
 
 const LONG: Duration = Duration::from_secs(30);
 
@@ -138,7 +138,7 @@ async fn a_dropped_guard_and_a_cancelled_wait_leave_nothing_behind() {
 #[tokio::test]
 async fn lost_replies_neither_double_a_hold_nor_fail_a_release() {
     let redis = single_redis().await;
-    let proxy = Proxy::start(redis.port).await;
+    let proxy = Proxy::start(redis.port).await.unwrap();
     let lock = lock_on(&proxy.url()).await;
     lock.acquire_within(LONG).await.unwrap().release().await.unwrap();
 
@@ -152,9 +152,9 @@ async fn lost_replies_neither_double_a_hold_nor_fail_a_release() {
 
 #[tokio::test]
 async fn a_grant_that_the_replica_lacks_is_not_reported() {
-    let (primary, replica) = primary_and_replica().await;
+    let [primary, replica] = primary_and_replica(&[]).await.unwrap();
     let lock = lock_on(&primary.url()).await;
-    signal(&replica.process.child, "STOP");
+    replica.process.signal(Signal::STOP).unwrap();
     assert!(matches!(lock.try_acquire().await, Err(Error::Unavailable(_))));
 }
 

@@ -5,6 +5,7 @@ mod sandbox;
 
 mod audit;
 mod commands;
+mod deployments;
 mod durability;
 mod feed;
 mod front_door;
@@ -15,6 +16,7 @@ mod lock;
 mod metrics;
 mod model;
 mod outages;
+mod overload;
 mod products;
 mod running;
 mod selling;

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
-use crate::harness::{Proxy, Sale, Service, Shop, key_of, signal, single_redis, until};
+use crate::harness::{Sale, Service, Shop, key_of, single_redis, until};
+use crate::sandbox::{Proxy, Signal};
 
 #[tokio::test]
 async fn the_service_outlasts_redis_and_recovers_by_itself() {
@@ -29,9 +30,9 @@ async fn a_frozen_redis_is_unavailable_and_the_refused_purchase_never_happens() 
     let redis = single_redis().await;
     let services = [Service::start(&redis.url(), &[]).await];
     let sale = Sale::create(&services, json!({"stock": 5, "segments": 1})).await;
-    signal(&redis.process.child, "STOP");
+    redis.process.signal(Signal::STOP).unwrap();
     sale.buy("ann", 1).await.expect("unavailable");
-    signal(&redis.process.child, "CONT");
+    redis.process.signal(Signal::CONT).unwrap();
     until("a purchase", || async { sale.buy("bob", 1).await.status == 201 }).await;
     sale.check_books(json!({"sold": 1})).await;
 }
@@ -39,7 +40,7 @@ async fn a_frozen_redis_is_unavailable_and_the_refused_purchase_never_happens() 
 #[tokio::test]
 async fn a_commit_whose_reply_is_lost_makes_one_order_and_is_answered_created() {
     let redis = single_redis().await;
-    let proxy = Proxy::start(redis.port).await;
+    let proxy = Proxy::start(redis.port).await.unwrap();
     let services = [Service::start(&proxy.url(), &[]).await];
     let sale = Sale::create(&services, json!({"stock": 5, "segments": 1})).await;
     sale.buy("loads-the-scripts", 1).await.expect("created");
@@ -58,9 +59,9 @@ async fn a_paused_holder_cannot_commit() {
     let lock = key_of(&sale.segments().await[0], "lock");
     let overtake = async {
         until("the slow instance to hold the lock", || async { redis.ask(&["EXISTS", &lock]).await.unwrap() }).await;
-        signal(&slow[0].instance.process.child, "STOP");
+        slow[0].instance.process.signal(Signal::STOP).unwrap();
         Sale::named(&sale.id, &quick).buy("bob", 1).await.expect("created");
-        signal(&slow[0].instance.process.child, "CONT");
+        slow[0].instance.process.signal(Signal::CONT).unwrap();
     };
     // It may also wake to find Redis's answers overdue, but it must not sell.
     let late = tokio::join!(sale.buy("ann", 1), overtake).0;
@@ -101,5 +102,7 @@ async fn a_missing_segment_is_never_read_as_empty_nor_made_again() {
     sale.buy(&users[0], 1).await.expect("created");
     assert!(sale.buy(&users[0], 150).await.expect("unavailable").text.contains("segment 1"));
     sale.buy(&users[1], 1).await.expect("unavailable");
+    assert_eq!(sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok").body["lost_segments"], json!([1]));
+    sale.buy(&users[0], 1).await.expect("paused");
     assert!(!shop.ask::<bool>(lost, &["EXISTS", &key_of(lost, "stock")]).await);
 }

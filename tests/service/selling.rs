@@ -15,21 +15,6 @@ async fn a_crowd_buys_exactly_the_stock() {
 }
 
 #[tokio::test]
-async fn a_single_redis_with_a_password_sells_too() {
-    let redis = single_redis().await;
-    redis
-        .ask::<()>(&["ACL", "SETUSER", "shop", "on", ">p@ss", "~seckill:*", "~redisson_*", "&*", "+@all", "-config"])
-        .await
-        .unwrap();
-    let url = redis.url().replace("//", "//shop:p%40ss@");
-    let services = [Service::start(&url, &[]).await, Service::start(&url, &[]).await];
-    let sale = Sale::create(&services, json!({"stock": 30, "segments": 4})).await;
-    let replies = join_all((0..50).map(|user| sale.buy(user, 1))).await;
-    assert_eq!(tally(&replies), [("created", 30), ("sold_out", 20)]);
-    sale.check_books(json!({"sold": 30})).await;
-}
-
-#[tokio::test]
 async fn an_order_reads_the_same_wherever_it_is_asked_for() {
     let shop = Shop::open().await;
     let sale = shop.sale(json!({"stock": 5})).await;

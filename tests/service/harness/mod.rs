@@ -1,18 +1,15 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
-mod proxy;
 mod sale;
 mod service;
 
 use std::collections::BTreeMap;
-use std::process::Command;
 use std::sync::{Arc, Weak};
 
 use redis::FromRedisValue;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-pub use proxy::Proxy;
 pub use sale::Sale;
 pub use service::{Reply, Service};
 
@@ -52,27 +49,18 @@ pub async fn shared_cluster() -> Arc<Cluster> {
     let mut shared = SHARED.lock().await;
     let cluster = match shared.upgrade() {
         Some(cluster) => cluster,
-        None => Arc::new(Cluster::start(3).await.unwrap()),
+        None => Arc::new(Cluster::start(3, &[]).await.unwrap()),
     };
     *shared = Arc::downgrade(&cluster);
     cluster
 }
 
 pub fn server_of(cluster: &Cluster, segment: &Value) -> usize {
-    cluster.servers.iter().position(|server| segment["node"] == format!("127.0.0.1:{}", server.port)).unwrap()
+    cluster.servers.iter().position(|server| segment["node"] == server.address()).unwrap()
 }
 
 pub async fn single_redis() -> RedisServer {
     RedisServer::start(&[]).await.unwrap()
-}
-
-/// A primary, and a replica that has had its first sync.
-pub async fn primary_and_replica() -> (RedisServer, RedisServer) {
-    let primary = single_redis().await;
-    let replica = RedisServer::start(&["--replicaof", "127.0.0.1", &primary.port.to_string()]).await.unwrap();
-    let info = || async { primary.ask::<String>(&["INFO", "replication"]).await.unwrap() };
-    until("the replica to sync", || async { info().await.contains("state=online") }).await;
-    (primary, replica)
 }
 
 /// One of a segment's keys, such as `orders`.
@@ -82,10 +70,6 @@ pub fn key_of(segment: &Value, name: &str) -> String {
 
 pub async fn until<F: Future<Output = bool>>(what: &str, holds: impl Fn() -> F) {
     sandbox::until(what, || async { Ok(holds().await) }).await.unwrap();
-}
-
-pub fn signal(process: &std::process::Child, name: &str) {
-    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {}", process.id())]).status().unwrap().success());
 }
 
 /// How often each outcome came, in alphabetical order.

@@ -28,6 +28,11 @@ impl Service {
         Self { instance, http: reqwest::Client::builder().no_proxy().build().unwrap() }
     }
 
+    /// What `serve` says as it refuses to start.
+    pub async fn refusal(redis: &str, flags: &[&str]) -> String {
+        format!("{:#}", Instance::start(Path::new(BINARY), redis, flags).await.err().expect("it started"))
+    }
+
     pub fn url(&self) -> String {
         format!("http://{}", self.instance.address)
     }

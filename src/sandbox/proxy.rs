@@ -1,26 +1,32 @@
+use std::io;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
+use tokio::task::JoinSet;
 
-/// Stands in front of a single Redis, and loses a reply on demand.
+type Trigger = Arc<Mutex<Option<&'static str>>>;
+
+/// Stands in front of one Redis, and loses a reply on demand.
 pub struct Proxy {
     port: u16,
-    trigger: Arc<Mutex<Option<&'static str>>>,
+    trigger: Trigger,
+    _accepting: JoinSet<()>,
 }
 
 impl Proxy {
-    pub async fn start(redis_port: u16) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), trigger: Arc::default() };
-        let trigger = Arc::clone(&proxy.trigger);
-        tokio::spawn(async move {
+    pub async fn start(redis_port: u16) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let (port, trigger, mut accepting) = (listener.local_addr()?.port(), Trigger::default(), JoinSet::new());
+        let shared = Arc::clone(&trigger);
+        accepting.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, redis_port, Arc::clone(&trigger)));
+                tokio::spawn(relay(client, redis_port, Arc::clone(&shared)));
             }
         });
-        proxy
+        Ok(Self { port, trigger, _accepting: accepting })
     }
 
     pub fn url(&self) -> String {
@@ -37,12 +43,16 @@ impl Proxy {
     }
 }
 
-async fn relay(mut client: TcpStream, port: u16, trigger: Arc<Mutex<Option<&'static str>>>) -> std::io::Result<()> {
-    let mut redis = TcpStream::connect(("127.0.0.1", port)).await?;
+async fn relay(mut client: TcpStream, port: u16, trigger: Trigger) -> io::Result<()> {
+    let mut redis = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await?;
+    client.set_nodelay(true).and(redis.set_nodelay(true))?;
     let (mut request, mut reply, mut doomed) = (Vec::with_capacity(65_536), Vec::with_capacity(65_536), false);
     loop {
         tokio::select! {
-            Ok(1..) = client.read_buf(&mut request) => {
+            read = client.read_buf(&mut request) => {
+                if read? == 0 {
+                    return Ok(());
+                }
                 doomed |= trigger.lock().take_if(|text| String::from_utf8_lossy(&request).contains(*text)).is_some();
                 redis.write_all(&request).await?;
                 request.clear();

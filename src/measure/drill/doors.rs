@@ -1,0 +1,109 @@
+//! The two instances, as a careful client sees them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use parking_lot::RwLock;
+use tokio::time::{sleep, timeout};
+
+use super::verdict::{Told, Visit};
+use crate::client::{Client, ClientError};
+use crate::http::{Code, Problem, PurchaseBody};
+use crate::ledger::{ProductId, Quantity, Settings};
+use crate::sale::{OrderView, SegmentView};
+
+/// A request that is unanswered for this long fails the drill.
+const PATIENCE: Duration = Duration::from_secs(45);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+/// Only after this does a refusal settle an unknown outcome.
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Clone)]
+pub struct Doors {
+    clients: Arc<RwLock<[Client; 2]>>,
+    requests: Arc<AtomicUsize>,
+    pause_after_unknown: Duration,
+}
+
+impl Doors {
+    pub fn new(clients: [Client; 2]) -> Self {
+        Self { clients: Arc::new(clients.into()), requests: Arc::default(), pause_after_unknown: RETRY_AFTER }
+    }
+
+    /// For buyers who are never refused, and so need not wait before a retry.
+    pub fn impatient(&self) -> Self {
+        Self { pause_after_unknown: RETRY_PAUSE, ..self.clone() }
+    }
+
+    pub fn replace(&self, index: usize, client: Client) {
+        self.clients.write()[index] = client;
+    }
+
+    /// Repeats a request on each instance in turn, until it gets an answer that is final.
+    pub async fn insist<T, F>(&self, request: impl Fn(Client) -> F) -> Result<Result<T, Problem>>
+    where
+        F: Future<Output = Result<T, ClientError>>,
+    {
+        let mut last_failure = String::from("no answer");
+        let attempts = async {
+            let mut turn = self.requests.fetch_add(1, Ordering::Relaxed);
+            loop {
+                turn += 1;
+                let client = self.clients.read()[turn % 2].clone();
+                let (pause, failure) = match request(client).await {
+                    Ok(answer) => return Ok(answer),
+                    Err(ClientError::Refused(problem)) => match problem.code {
+                        Code::OutcomeUnknown => (self.pause_after_unknown, problem.to_string()),
+                        Code::Busy | Code::Unavailable => (RETRY_PAUSE, problem.to_string()),
+                        _ => return Err(problem),
+                    },
+                    Err(no_answer) => (RETRY_PAUSE, no_answer.to_string()),
+                };
+                last_failure = failure;
+                sleep(pause).await;
+            }
+        };
+        let answer = timeout(PATIENCE, attempts).await;
+        answer.with_context(|| format!("the sale did not recover in {PATIENCE:?}: {last_failure}"))
+    }
+
+    /// Creates the product, and makes sure that both instances know it.
+    pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<Vec<SegmentView>> {
+        self.insist(|client| async move { client.create(id, settings).await }).await??;
+        Ok(self.insist(|client| async move { client.segments(id).await }).await??.segments)
+    }
+
+    /// The purchase's name is its key and its reference, which shows up an order made twice.
+    pub async fn buy(&self, product: &ProductId, user: &str, quantity: u64, name: &str) -> Result<Visit> {
+        let body = &PurchaseBody {
+            product_id: product.clone(),
+            user_id: Some(user.parse()?),
+            quantity: Quantity::new(quantity),
+            idempotency_key: Some(name.parse()?),
+            reference: Some(name.parse()?),
+        };
+        let sent = Instant::now();
+        let told = match self.insist(|client| async move { client.purchase(body).await }).await? {
+            Ok(order) => Told::Order(order),
+            Err(problem) if matches!(problem.code, Code::SoldOut | Code::NotEnoughStock) => Told::NoStock,
+            Err(problem) => return Err(problem.into()),
+        };
+        Ok(Visit { name: name.into(), quantity, buying: sent..Instant::now(), told, returning: None })
+    }
+
+    pub async fn orders(&self, id: &ProductId) -> Result<Vec<OrderView>> {
+        let export = |client: Client| async move { Ok(client.export(id, "jsonl", false).await?.text().await?) };
+        Ok(self.insist(export).await??.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
+    }
+
+    pub async fn audit(&self, id: &ProductId) -> Result<bool> {
+        let audit = self.insist(|client| async move { client.audit(id).await }).await??;
+        audit
+            .violations
+            .iter()
+            .for_each(|violation| tracing::warn!("segment {}: {}", violation.segment, violation.detail));
+        Ok(audit.ok)
+    }
+}

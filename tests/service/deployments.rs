@@ -1,0 +1,116 @@
+//! The ways that Redis is deployed. Sentinel's failover is a drill.
+
+use std::net::TcpListener;
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+
+use crate::harness::{Sale, Service, tally};
+use crate::sandbox::{Cluster, RedisServer, SENTINEL_MASTER, primary_and_replica, sentinels_of};
+
+/// Uses every script and command that the service has, from two instances.
+async fn run_a_whole_sale(redis: &str, flags: &[&str]) {
+    let services = [Service::start(redis, flags).await, Service::start(redis, flags).await];
+    let sale = Sale::create(&services, json!({"stock": 30, "segments": 4, "hold_seconds": 2})).await;
+    let first = sale.buy_with_key("ann", 10, "k").await.expect("created");
+    sale.confirm(&first, Value::Null).await.expect("ok");
+    assert_eq!(tally(&join_all((0..40).map(|user| sale.buy(user, 1))).await), [("created", 20), ("sold_out", 20)]);
+    sale.until_count("held", 0).await;
+    sale.restock(5, "truck").await.expect("ok");
+    sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok");
+    assert_eq!(sale.read("/users/ann/orders").await["orders"][0]["quantity"], 10);
+    assert_eq!(sale.read("/events").await["events"].as_array().unwrap().len(), 42);
+    sale.check_books(json!({"sold": 10, "available": 25})).await;
+    assert_eq!(services[0].admin("GET /products", Value::Null).await.body["products"][0]["id"], sale.id);
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+    assert!(services.iter().all(|service| !service.instance.process.log().contains("hunter")));
+}
+
+/// Returns the URLs with the user's name and password.
+async fn add_least_user(servers: &[RedisServer]) -> String {
+    let rules = include_str!("../../deploy/seckill.acl").split_whitespace();
+    let command: Vec<&str> = ["ACL", "SETUSER", "shop", "on", ">hunter@2"].into_iter().chain(rules).collect();
+    for server in servers {
+        server.ask::<()>(&command).await.unwrap();
+    }
+    RedisServer::urls(servers).replace("//", "//shop:hunter%402@")
+}
+
+async fn denied_commands(server: &RedisServer) -> Vec<String> {
+    let log: Vec<std::collections::HashMap<String, redis::Value>> = server.ask(&["ACL", "LOG", "100"]).await.unwrap();
+    let denied = log.iter().map(|entry| redis::from_redis_value_ref::<String>(&entry["object"]).unwrap());
+    // The client library offers its name, and does without.
+    denied.filter(|command| command != "client|setinfo").collect()
+}
+
+#[tokio::test]
+async fn the_published_acl_is_enough_on_a_cluster_and_on_a_primary_with_a_replica() {
+    let (cluster, pair) = (Cluster::start(3, &[]).await.unwrap(), primary_and_replica(&[]).await.unwrap());
+    for servers in [&cluster.servers[..], &pair] {
+        run_a_whole_sale(&add_least_user(servers).await, &[]).await;
+        assert_eq!(join_all(servers.iter().map(denied_commands)).await.concat(), [""; 0]);
+    }
+}
+
+#[tokio::test]
+async fn sentinels_without_a_password_lead_to_a_primary_with_one() {
+    let pair = primary_and_replica(&[]).await.unwrap();
+    let sentinels = sentinels_of(&pair[0]).await.unwrap();
+    add_least_user(&pair).await;
+    let urls = RedisServer::urls(&sentinels).replace("//", "//shop:hunter%402@");
+    run_a_whole_sale(&urls, &["--sentinel-master", SENTINEL_MASTER, "--min-replicas", "1"]).await;
+
+    let misnamed = Service::start(&urls, &["--sentinel-master", "other"]).await;
+    misnamed.call("GET /readyz", Value::Null).await.expect("unavailable");
+}
+
+#[tokio::test]
+async fn tls_works_with_the_given_authority_and_no_other() {
+    let (folder, port) =
+        (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+    let file = |name: &str, pem: String| {
+        std::fs::write(folder.path().join(name), pem).unwrap();
+        folder.path().join(name).display().to_string()
+    };
+    let [ours, other] =
+        ["127.0.0.1", "other.example"].map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap());
+    let (certificate, key) = (file("ours.pem", ours.cert.pem()), file("ours.key", ours.signing_key.serialize_pem()));
+    let tls = format!(
+        "--tls-port {port} --tls-auth-clients no --tls-cert-file {certificate} --tls-key-file {key} --requirepass hunter2"
+    );
+    let _redis = RedisServer::start(&tls.split(' ').collect::<Vec<_>>()).await.unwrap();
+
+    let url = format!("rediss://:hunter2@127.0.0.1:{port}");
+    run_a_whole_sale(&url, &["--redis-ca", &certificate]).await;
+    let distrustful = Service::start(&url, &["--redis-ca", &file("other.pem", other.cert.pem())]).await;
+    assert!(distrustful.call("GET /readyz", Value::Null).await.expect("unavailable").text.contains("certificate"));
+}
+
+#[tokio::test]
+async fn a_wrong_password_is_named_and_not_shown() {
+    let redis = RedisServer::start(&["--requirepass", "hunter2"]).await.unwrap();
+    let service = Service::start(&redis.url().replace("//", "//:hunter3@"), &[]).await;
+    let said =
+        service.call("GET /readyz", Value::Null).await.expect("unavailable").text + &service.instance.process.log();
+    assert!(said.to_lowercase().contains("authentication") && !said.contains("hunter"), "{said}");
+}
+
+#[tokio::test]
+async fn a_redis_that_cannot_keep_the_promises_is_refused_with_the_remedy() {
+    let evicting = RedisServer::start(&["--maxmemory-policy", "allkeys-lru"]).await.unwrap();
+    assert!(Service::refusal(&evicting.url(), &[]).await.contains("noeviction"));
+
+    let without_wait = RedisServer::start(&["--rename-command", "WAIT", "", "--appendonly", "no"]).await.unwrap();
+    assert!(Service::refusal(&without_wait.url(), &[]).await.contains("--durability primary"));
+    let warned = Service::start(&without_wait.url(), &["--durability", "primary"]).await;
+    assert!(warned.instance.process.log().contains("appendonly yes"));
+}
+
+#[tokio::test]
+async fn a_redis_that_appears_late_is_checked_too() {
+    let mut redis = RedisServer::start(&["--maxmemory-policy", "allkeys-lru"]).await.unwrap();
+    redis.process.kill();
+    let mut service = Service::start(&redis.url(), &[]).await;
+    redis.restart().await.unwrap();
+    assert_eq!(service.instance.process.exit_status().await.unwrap().code(), Some(1));
+}

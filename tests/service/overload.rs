@@ -1,0 +1,78 @@
+//! Too many buyers, slow clients, and stopping.
+
+use futures_util::future::join_all;
+use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use crate::harness::{Sale, Service, key_of, single_redis, tally, until};
+use crate::sandbox::Signal;
+
+#[tokio::test]
+async fn a_hot_product_sheds_what_it_cannot_serve_before_the_rest_are_served_and_stalls_no_other() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &["--simulate-work", "200ms", "--request-timeout", "5s"]).await];
+    let (hot, other) = (
+        Sale::create(&services, json!({"stock": 500, "segments": 1})).await,
+        Sale::create(&services, json!({"stock": 1})).await,
+    );
+    let count = async |outcome: &str| {
+        services[0]
+            .metric(&format!(r#"seckill_purchases_total{{product="{}",outcome="{outcome}"}}"#, hot.id))
+            .await
+            .unwrap()
+    };
+    let onlooker = async {
+        until("the shedding", || async { count("busy").await >= 60.0 }).await;
+        other.buy("ann", 1).await.expect("created");
+        count("created").await
+    };
+    let (replies, served_by_then) = tokio::join!(join_all((0..100).map(|user| hot.buy(user, 1))), onlooker);
+    let [("busy", _), ("created", served)] = tally(&replies)[..] else { panic!("{:?}", tally(&replies)) };
+    assert!(served >= 15 && served_by_then < served as f64, "{served_by_then} of {served}");
+    hot.check_books(json!({"sold": served})).await;
+}
+
+#[tokio::test]
+async fn idle_and_slow_clients_are_sent_away() {
+    let redis = single_redis().await;
+    let service = Service::start(&redis.url(), &["--idle-timeout", "300ms", "--request-timeout", "300ms"]).await;
+    let beginnings =
+        [("", ""), ("POST /purch", ""), ("POST /purchase HTTP/1.1\r\ncontent-length: 9\r\n\r\n{", "did not arrive")];
+    for (beginning, told) in beginnings {
+        let (mut client, mut answer) = (TcpStream::connect(service.instance.address).await.unwrap(), String::new());
+        client.write_all(beginning.as_bytes()).await.unwrap();
+        let closing = tokio::time::timeout(std::time::Duration::from_secs(30), client.read_to_string(&mut answer));
+        assert!(closing.await.is_ok() && answer.contains(told), "{answer}");
+    }
+}
+
+#[tokio::test]
+async fn sigterm_fails_readiness_serves_what_was_accepted_and_releases_every_lock() {
+    let redis = single_redis().await;
+    let mut services = [Service::start(&redis.url(), &["--simulate-work", "2s", "--request-timeout", "10s"]).await];
+    let sale = Sale::create(&services, json!({"stock": 1, "segments": 1})).await;
+    let lock = key_of(&sale.segments().await[0], "lock");
+    let is_locked = || async { redis.ask::<bool>(&["EXISTS", &lock]).await.unwrap() };
+    let stop = async {
+        until("the hold", is_locked).await;
+        services[0].instance.process.signal(Signal::TERM).unwrap();
+        until("readiness to fail", || async { services[0].call("GET /readyz", Value::Null).await.status == 503 }).await;
+    };
+    tokio::join!(sale.buy("ann", 1), stop).0.expect("created");
+    assert!(services[0].instance.process.exit_status().await.unwrap().success() && !is_locked().await);
+}
+
+#[tokio::test]
+async fn sigterm_releases_a_lock_that_no_client_waits_for() {
+    let redis = single_redis().await;
+    let mut services = [Service::start(&redis.url(), &["--simulate-work", "1400ms", "--request-timeout", "10s"]).await];
+    let sale = Sale::create(&services, json!({"stock": 1, "segments": 1})).await;
+    let lock = key_of(&sale.segments().await[0], "lock");
+    let is_locked = || async { redis.ask::<bool>(&["EXISTS", &lock]).await.unwrap() };
+    tokio::select! {
+        reply = sale.buy("ann", 1) => panic!("{reply:?}"),
+        () = until("the hold", is_locked) => services[0].instance.process.signal(Signal::TERM).unwrap(),
+    }
+    assert!(services[0].instance.process.exit_status().await.unwrap().success() && !is_locked().await);
+}
