@@ -72,6 +72,8 @@ async fn has_joined(server: &RedisServer, replicas: usize) -> Result<bool> {
     // A replica that has been sent nothing yet will not stand for election.
     let is_in_step = replication.contains("state=online")
         || (replication.contains("master_link_status:up") && !replication.contains("slave_repl_offset:0\r"));
-    let knows_all = state.contains(&format!("cluster_slots_ok:{SLOTS}")) && nodes.matches("slave").count() == replicas;
+    let knows_all = state.contains(&format!("cluster_slots_ok:{SLOTS}"))
+        && nodes.matches("slave").count() == replicas
+        && !nodes.contains("slave - ");
     Ok(state.contains("cluster_state:ok") && knows_all && is_in_step)
 }

@@ -17,7 +17,7 @@ impl Info {
         self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
     }
 
-    fn replicas(&self, marks: Marks) -> Replicas {
+    fn replicas(&self) -> Replicas {
         let link = |line: &str| {
             let fields = line.strip_prefix("slave")?.split_once(':')?.1;
             let field = |name: &str| fields.split(',').find_map(|field| field.strip_prefix(name));
@@ -25,7 +25,7 @@ impl Info {
         };
         let (linked, is_online): (Vec<String>, Vec<bool>) = self.0.lines().filter_map(link).unzip();
         let online = is_online.into_iter().filter(|is_online| *is_online).count() as u32;
-        Replicas { online, syncing: linked.len() as u32 - online, linked, marks }
+        Replicas { online, syncing: linked.len() as u32 - online, linked, marks: Marks::Nobody }
     }
 }
 
@@ -67,7 +67,7 @@ impl View {
         let info = node.info(&["replication", "cluster"]).await?;
         if info.get("cluster_enabled") != Some("1") {
             let is_primary = info.get("role") == Some("master");
-            let replicas = is_primary.then(|| info.replicas(Marks::Nobody));
+            let replicas = is_primary.then(|| info.replicas());
             return Ok(Self { layout: Layout::Single { is_primary }, replicas });
         }
         let nodes = node.ask_text("CLUSTER", &["NODES"]).await?;
@@ -80,8 +80,12 @@ impl View {
         claims.sort_by_key(|claim| *claim.slots[0].start());
         let myself = members.iter().find(|member| member.is("myself") && member.is("master"));
         let replicas = myself.map(|myself| {
-            let mine = members.iter().filter(|member| member.primary == myself.id && !member.is("fail"));
-            info.replicas(Marks::NotFailed(mine.count() as u32))
+            let mine = || members.iter().filter(|member| member.primary == myself.id);
+            let failed = mine().filter(|member| member.is("fail")).count() as u32;
+            let seen = info.replicas();
+            // A replica can be in step for seconds before gossip tells whose it is.
+            let not_failed = (mine().count() as u32).max(seen.online) - failed;
+            Replicas { marks: Marks::NotFailed(not_failed), ..seen }
         });
         Self { layout: Layout::Cluster(claims), replicas }
     }
@@ -147,5 +151,12 @@ mod tests {
         ];
         assert_eq!(view.layout, Layout::Cluster(claims));
         assert_eq!(view.replicas.unwrap().marks, Marks::NotFailed(1));
+    }
+
+    #[test]
+    fn a_replica_in_step_counts_before_gossip_has_assigned_it() {
+        let nodes = "a 10.0.0.1:7000@17000 myself,master - 0 0 1 connected 0-16383\nb 10.0.0.2:7001@17001 slave - 0 1 0 connected";
+        let info = Info::new("slave0:ip=10.0.0.2,port=7001,state=online,offset=28,lag=0".into());
+        assert_eq!(View::of_cluster(nodes, &info, "a:7000", false).replicas.unwrap().marks, Marks::NotFailed(1));
     }
 }

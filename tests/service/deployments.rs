@@ -92,7 +92,7 @@ async fn a_wrong_password_is_named_and_not_shown() {
     let service = Service::start(&redis.url().replace("//", "//:hunter3@"), &[]).await;
     let said =
         service.call("GET /readyz", Value::Null).await.expect("unavailable").text + &service.instance.process.log();
-    assert!(said.to_lowercase().contains("authentication") && !said.contains("hunter"), "{said}");
+    assert!(said.to_lowercase().contains("password") && !said.contains("hunter"), "{said}");
 }
 
 #[tokio::test]

@@ -118,8 +118,9 @@ impl Stage {
     }
 
     async fn promotion(&self) -> Result<Damage> {
-        let is_promoted =
-            || async { Ok(self.replica().ask::<String>(&["INFO", "replication"]).await?.contains("role:master")) };
+        // A Sentinel cuts every connection to the replica as it promotes it.
+        let role = || self.replica().ask::<String>(&["INFO", "replication"]);
+        let is_promoted = || async { Ok(role().await.is_ok_and(|info| info.contains("role:master"))) };
         until("the replica to be promoted", is_promoted).await?;
         Ok(self.damage(Some(Instant::now())))
     }
