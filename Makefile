@@ -2,7 +2,7 @@
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
 
-.PHONY: run compare chart test lint redis loadtest dashboards test-ecosystem lint-ecosystem python
+.PHONY: run compare chart test lint redis postgres loadtest dashboards test-ecosystem lint-ecosystem python
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
@@ -17,7 +17,7 @@ compare: redis
 chart:
 	sed -n '/^<svg/,$$p' target/compare.html | sed '/^<\/svg>/q' > docs/compare.svg
 
-test: redis
+test: redis postgres
 	$(WITH_TOOLS) cargo test --locked $(ARGS)
 
 lint:
@@ -29,6 +29,9 @@ lint:
 
 redis:
 	@scripts/install-redis
+
+postgres:
+	@scripts/install-postgres
 
 PYTHON := .tools/python/bin/python
 SCRIPT ?= flash-sale.js

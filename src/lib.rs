@@ -12,6 +12,7 @@ pub mod lock;
 mod measure;
 mod sale;
 mod sandbox;
+mod sink;
 mod store;
 mod telemetry;
 

@@ -5,9 +5,11 @@ mod demo;
 mod drill;
 mod flags;
 mod output;
+mod product;
 mod redis_flags;
 mod serve;
 mod signals;
+mod sink;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -24,6 +26,10 @@ enum Command {
     Demo(demo::Flags),
     /// Run the service on your Redis
     Serve(serve::Flags),
+    /// Create, watch and change products on a running service
+    Product(product::Flags),
+    /// Keep a PostgreSQL table in step with every product's orders
+    Sink(sink::Flags),
     /// Measure segmented stock against the single lock
     Compare(compare::Flags),
     /// Run sales on a local Redis while breaking it, and check the promises
@@ -34,6 +40,11 @@ enum Command {
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 struct UsageError(String);
+
+/// Has an exit status of its own, so that a script can tell it from a violation.
+#[derive(Debug, thiserror::Error)]
+#[error("the audit could not run")]
+struct AuditNotRun;
 
 /// Runs the `seckill` command with this process's arguments.
 pub fn run() -> ExitCode {
@@ -47,7 +58,7 @@ pub fn run() -> ExitCode {
         Command::command().error(clap::error::ErrorKind::ValueValidation, usage).exit();
     }
     eprintln!("error: {error:#}");
-    ExitCode::FAILURE
+    if error.is::<AuditNotRun>() { ExitCode::from(3) } else { ExitCode::FAILURE }
 }
 
 fn execute(command: Command) -> anyhow::Result<()> {
@@ -60,6 +71,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
         match command {
             Command::Demo(flags) => demo::run(flags).await,
             Command::Serve(flags) => serve::run(flags).await,
+            Command::Product(flags) => product::run(flags).await,
+            Command::Sink(flags) => sink::run(flags).await,
             Command::Drill(flags) => drill::run(flags).await,
             Command::Compare(flags) => compare::run(flags).await,
         }

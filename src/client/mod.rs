@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 
-use crate::http::{Problem, PurchaseBody, SegmentList};
-use crate::ledger::{ProductId, Settings};
+use crate::http::{Problem, ProductList, PurchaseBody, RestockBody, SegmentList};
+use crate::ledger::{IdempotencyKey, ProductId, RuleChange, Settings};
 use crate::sale::{AuditReport, OrderView, ProductView};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,6 +20,8 @@ pub enum ClientError {
     Refused(#[from] Problem),
     #[error(transparent)]
     Transport(#[from] reqwest::Error),
+    #[error("the server redirects to {0}")]
+    Redirected(String),
 }
 
 #[derive(Clone)]
@@ -31,7 +33,13 @@ pub struct Client {
 
 impl Client {
     pub fn new(server: Url, admin_token: Option<String>) -> Result<Self, ClientError> {
+        #[allow(deprecated, reason = "ring lacks only post-quantum key exchange, and Redis's TLS uses it too")]
+        let _already_chosen = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        // A redirect can turn a write into a GET, whose answer would pass for the write's.
+        let http = http.redirect(reqwest::redirect::Policy::none());
+        // Plain HTTP must work on a system that has no certificates.
+        let http = if server.scheme() == "https" { http } else { http.tls_certs_only([]) };
         Ok(Self { http: http.build()?, server, admin_token })
     }
 
@@ -45,6 +53,19 @@ impl Client {
 
     pub async fn purchase(&self, purchase: &PurchaseBody) -> Result<OrderView, ClientError> {
         Ok(send(self.request(Method::POST, &["purchase"]).json(purchase)).await?.json().await?)
+    }
+
+    pub async fn products(&self) -> Result<ProductList, ClientError> {
+        Ok(send(self.request(Method::GET, &["products"])).await?.json().await?)
+    }
+
+    pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, ClientError> {
+        Ok(send(self.request(Method::PATCH, &["products", id]).json(change)).await?.json().await?)
+    }
+
+    pub async fn restock(&self, id: &ProductId, units: i64, key: &IdempotencyKey) -> Result<ProductView, ClientError> {
+        let body = RestockBody { quantity: units, idempotency_key: Some(key.clone()) };
+        Ok(send(self.request(Method::POST, &["products", id, "restock"]).json(&body)).await?.json().await?)
     }
 
     /// The orders are still to be read from the response.
@@ -95,6 +116,10 @@ impl Client {
 
 async fn send(request: RequestBuilder) -> Result<Response, ClientError> {
     let response = request.send().await?;
+    if response.status().is_redirection() {
+        let location = response.headers().get("location").and_then(|location| location.to_str().ok());
+        return Err(ClientError::Redirected(location.unwrap_or("another address").into()));
+    }
     let Err(bare_status) = response.error_for_status_ref() else { return Ok(response) };
     Err(response.json::<Problem>().await.map_or(bare_status.into(), ClientError::Refused))
 }

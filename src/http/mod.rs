@@ -30,7 +30,7 @@ pub use auth::Access;
 pub use jwt::JwtVerifier;
 pub use origins::Origins;
 pub use problem::{Code, Problem};
-pub use products::SegmentList;
+pub use products::{ProductList, RestockBody, SegmentList};
 pub use purchase::PurchaseBody;
 pub use server::{Patience, listen, serve};
 pub use user_rate::UserRate;

@@ -29,7 +29,7 @@ pub use snapshot::{Reads, Snapshot, Writes};
 pub use text::{IdempotencyKey, ProductId, Reference, UserId};
 pub use time::Timestamp;
 pub use transfer::{Demand, Transfer, plan};
-pub use whole::{BatchSize, FeedLimit, HoldSeconds, Quantity, SegmentCount, Stock, UserLimit};
+pub use whole::{BatchSize, FeedLimit, HoldSeconds, Quantity, SegmentCount, Stock, UserLimit, Whole};
 
 /// A segment's place in its product. A product has at most 256.
 pub type SegmentIndex = u8;

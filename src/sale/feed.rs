@@ -59,6 +59,7 @@ impl Product {
         };
         let unread: Option<Vec<u64>> = heads.iter().zip(&read).map(unread).collect();
         let unread = unread.ok_or(SaleError::CursorInvalid("it is ahead of the stored events"))?;
+        let missed_a_segment = heads.iter().any(Result::is_err);
         if unread.iter().all(|count| *count == 0) {
             heads.into_iter().try_for_each(|head| head.map(drop))?;
         }
@@ -74,7 +75,7 @@ impl Product {
 
         read.iter_mut().zip(&shares).for_each(|(read, share)| *read += share);
         let next = Cursor::V1 { creation: self.record.creation, read }.to_string();
-        Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next })
+        Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next, missed_a_segment })
     }
 }
 

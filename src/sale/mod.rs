@@ -192,6 +192,12 @@ impl Sales {
         Ok(views.into_iter().flatten().collect())
     }
 
+    /// Reads only the catalog, so a product whose segments fail is listed too.
+    pub async fn product_ids(&self) -> Result<Vec<ProductId>, SaleError> {
+        let records = by_deadline(self.deadline(), self.catalog.refresh()).await?;
+        Ok(records.into_iter().filter(|record| record.is_on_sale()).map(|record| record.id).collect())
+    }
+
     pub async fn segments(&self, id: &ProductId) -> Result<Vec<SegmentView>, SaleError> {
         self.read(Name::Id(id.clone()), |product| async move { product.segment_views().await }).await
     }

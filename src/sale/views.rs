@@ -86,4 +86,14 @@ pub struct EventPage {
     pub next: String,
     /// How many events were already waiting beyond this page.
     pub remaining: u64,
+    /// Then `remaining` counts only the segments that could be read.
+    #[serde(skip)]
+    pub missed_a_segment: bool,
+}
+
+impl EventPage {
+    /// How many events were waiting beyond this page, if every segment told.
+    pub fn lag(&self) -> Option<u64> {
+        (!self.missed_a_segment).then_some(self.remaining)
+    }
 }

@@ -16,6 +16,8 @@ use anyhow::{Context, Result};
 
 pub use cluster::Cluster;
 pub use instance::Instance;
+#[allow(unused_imports, reason = "only the tests start other programs")]
+pub use process::Process;
 pub use proxy::Proxy;
 pub use redis_server::RedisServer;
 pub use replicated::{SENTINEL_MASTER, primary_and_replica, sentinels_of};

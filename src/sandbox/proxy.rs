@@ -9,9 +9,9 @@ use tokio::task::JoinSet;
 
 type Trigger = Arc<Mutex<Option<&'static str>>>;
 
-/// Stands in front of one Redis, and loses a reply on demand.
+/// Stands in front of one Redis or instance, and loses a reply on demand.
 pub struct Proxy {
-    port: u16,
+    pub port: u16,
     trigger: Trigger,
     _accepting: JoinSet<()>,
 }

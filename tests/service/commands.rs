@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Reply, Sale, Service, single_redis, until};
+use crate::harness::{BINARY, Reply, Sale, Service, http_client, single_redis, until};
 use crate::sandbox::Signal;
 
 fn seckill(arguments: &str) -> Command {
@@ -49,7 +49,7 @@ async fn the_demo_sells_with_the_curl_that_it_prints_and_leaves_no_redis_behind(
         let welcome: Vec<String> = lines.take_while(|line| !line.starts_with("Ctrl-C")).collect();
         let curl = welcome.iter().find_map(|line| line.trim().strip_prefix("curl ")).unwrap();
         let (url, body) = curl.split_once(" -d ").unwrap();
-        let http = reqwest::Client::builder().no_proxy().build().unwrap();
+        let http = http_client();
         Reply::to(http.post(url).body(body.trim_matches('\'').to_owned())).await.expect("created");
         let product = Reply::to(http.get(url.replace("purchase", "products/101"))).await.body;
         assert_eq!((&product["total"], &product["segments"]), (&json!(100), &json!(5)));

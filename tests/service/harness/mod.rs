@@ -1,5 +1,8 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
+mod certificate;
+mod postgres;
+mod program;
 mod sale;
 mod service;
 
@@ -10,8 +13,11 @@ use redis::FromRedisValue;
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+pub use certificate::Certificate;
+pub use postgres::Postgres;
+pub use program::Program;
 pub use sale::Sale;
-pub use service::{Reply, Service};
+pub use service::{Reply, Service, http_client};
 
 use crate::sandbox::{self, Cluster, RedisServer};
 

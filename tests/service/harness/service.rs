@@ -25,7 +25,7 @@ pub struct Reply {
 impl Service {
     pub async fn start(redis: &str, flags: &[&str]) -> Self {
         let instance = Instance::start(Path::new(BINARY), redis, flags).await.unwrap();
-        Self { instance, http: reqwest::Client::builder().no_proxy().build().unwrap() }
+        Self { instance, http: http_client() }
     }
 
     /// What `serve` says as it refuses to start.
@@ -60,6 +60,13 @@ impl Service {
         let text = self.call("GET /metrics", Value::Null).await.text;
         text.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
     }
+}
+
+/// Use this one: a bare `reqwest::Client` panics unless a crypto provider has been installed.
+pub fn http_client() -> reqwest::Client {
+    #[allow(deprecated, reason = "the crate is built with ring")]
+    let _already_chosen = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 fn with_body(request: RequestBuilder, body: &Value) -> RequestBuilder {

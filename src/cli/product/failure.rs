@@ -1,0 +1,27 @@
+//! A failed request, in the command's own words.
+
+use anyhow::anyhow;
+
+use crate::client::ClientError;
+use crate::http::Code;
+
+pub fn explain(error: ClientError) -> anyhow::Error {
+    match error {
+        ClientError::Refused(problem) => match problem.code {
+            Code::Unauthorized => anyhow!("{problem}; give it with --admin-token or SECKILL_ADMIN_TOKEN"),
+            Code::ProductHasOrders => anyhow!(problem.to_string().replace("?force=true", "--force")),
+            _ => problem.into(),
+        },
+        ClientError::Redirected(_) => anyhow!("{error}; name the service itself with --server"),
+        ClientError::Transport(error) => {
+            let server = error.url().map_or("the server".into(), |url| url.origin().ascii_serialization());
+            let summary = if error.is_connect() {
+                format!("cannot reach {server}; name the service with --server or SECKILL_SERVER")
+            } else {
+                format!("{server} gave no usable answer")
+            };
+            let error = anyhow::Error::from(error.without_url());
+            anyhow!("{summary}: {}", error.root_cause())
+        }
+    }
+}

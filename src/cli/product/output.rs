@@ -1,0 +1,114 @@
+//! Tables for people, and the API's JSON for scripts.
+
+use std::io::{self, ErrorKind, Write};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+use serde_json::json;
+
+use super::values::grouped;
+use crate::http::ProductList;
+use crate::ledger::{ProductId, Timestamp};
+use crate::sale::{AuditReport, ProductView};
+
+#[derive(Clone, Copy)]
+pub enum Output {
+    Table,
+    Json,
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Reader {
+    Listening,
+    /// As `head` is once it has its lines, which is no failure.
+    Gone,
+}
+
+impl Output {
+    pub fn product(self, product: &ProductView) -> Result<()> {
+        let or = |text: Option<String>, absent: &str| text.unwrap_or_else(|| absent.into());
+        let hold = product.hold_seconds.map(|hold| humantime::format_duration(Duration::from_secs(hold.get())));
+        let rows = [
+            ("Product", product.id.to_string()),
+            ("State", name_of(product.state)),
+            ("Total", grouped(product.total)),
+            ("Available", grouped(product.available)),
+            ("Held", grouped(product.held)),
+            ("Sold", grouped(product.sold)),
+            ("Paused", if product.paused { "yes" } else { "no" }.into()),
+            ("Limit per user", or(product.limit_per_user.map(|limit| grouped(limit.get())), "none")),
+            ("Hold", or(hold.map(|hold| hold.to_string()), "none")),
+            ("Opens at", time(product.opens_at)),
+            ("Closes at", time(product.closes_at)),
+            ("Segments", grouped(product.segments.get())),
+            ("Batch", grouped(product.batch.get())),
+        ];
+        self.show(product, table(rows.map(|(name, value)| [name.into(), value]), &[]))
+    }
+
+    pub fn products(self, list: &ProductList) -> Result<()> {
+        if list.products.is_empty() {
+            return self.show(list, "There are no products.".into());
+        }
+        let head = ["PRODUCT", "STATE", "TOTAL", "AVAILABLE", "HELD", "SOLD", "OPENS AT", "CLOSES AT"].map(Into::into);
+        let rows = list.products.iter().map(|product| {
+            let [total, available, held, sold] =
+                [product.total, product.available, product.held, product.sold].map(grouped);
+            let (opens, closes) = (time(product.opens_at), time(product.closes_at));
+            [product.id.to_string(), name_of(product.state), total, available, held, sold, opens, closes]
+        });
+        self.show(list, table([head].into_iter().chain(rows), &[2, 3, 4, 5]))
+    }
+
+    pub fn deletion(self, id: &ProductId) -> Result<()> {
+        self.show(&json!({"id": id, "deleted": true}), format!("Deleted product {id}."))
+    }
+
+    pub fn audit(self, id: &ProductId, report: &AuditReport) -> Result<()> {
+        if report.ok {
+            return self.show(report, format!("The books of product {id} add up."));
+        }
+        let head = ["SEGMENT", "VIOLATION", "DETAIL"].map(Into::into);
+        let rows = report.violations.iter().map(|it| [it.segment.to_string(), name_of(it.code), it.detail.clone()]);
+        self.show(report, table([head].into_iter().chain(rows), &[0]))
+    }
+
+    fn show(self, value: &impl Serialize, for_people: String) -> Result<()> {
+        let text = match self {
+            Self::Table => for_people,
+            Self::Json => serde_json::to_string(value)?,
+        };
+        print((text + "\n").as_bytes()).map(drop)
+    }
+}
+
+pub fn print(bytes: &[u8]) -> Result<Reader> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        written => written.map(|()| Reader::Listening).context("cannot write the output"),
+    }
+}
+
+fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>, number_columns: &[usize]) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).add_rows(rows);
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if number_columns.contains(&index) {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+    }
+    table.trim_fmt()
+}
+
+/// The API's word for a state or a code.
+fn name_of(value: impl Serialize) -> String {
+    json!(value).as_str().unwrap_or_default().into()
+}
+
+fn time(time: Option<Timestamp>) -> String {
+    time.map_or("-".into(), |time| time.to_string().replace(".000Z", "Z"))
+}

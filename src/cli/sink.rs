@@ -1,0 +1,45 @@
+use std::convert::Infallible;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::UsageError;
+use super::redis_flags::RedisFlags;
+use super::signals::stop_requested;
+use crate::sale::{Options, Sales};
+use crate::sink::{self, Database, Target};
+use crate::store::{Durability, Policy, Seeds, Store};
+
+/// How long Redis may take to be found at the start, and then for each read.
+const REDIS_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+pub struct Flags {
+    #[command(flatten)]
+    redis: RedisFlags,
+
+    /// The database: postgres://user:password@host:5432/database[?sslmode=verify-full&sslrootcert=FILE]
+    #[arg(long, env = "SECKILL_POSTGRES", value_name = "URL", hide_env_values = true)]
+    postgres: String,
+}
+
+pub async fn run(Flags { redis, postgres }: Flags) -> Result<()> {
+    let seeds = redis.seeds()?;
+    // Not a clap parser, whose error would repeat the URL and its password.
+    let target: Target = postgres.parse().map_err(|error| UsageError(format!("--postgres: {error:#}")))?;
+    tokio::select! {
+        Err(error) = copy(seeds, &target) => Err(error),
+        () = stop_requested()? => Ok(()),
+    }
+}
+
+/// A server that cannot be used at the start is most likely a mistake, so only later outages are waited out.
+async fn copy(seeds: Seeds, target: &Target) -> Result<Infallible> {
+    // The table never holds an order that a failover could take back.
+    let store = Store::open(seeds, Policy { durability: Durability::Replicated, min_replicas: 0 });
+    let database = Database::open(target).await?;
+    store.wait_until_reachable(REDIS_PATIENCE).await.context("cannot use Redis")?;
+    let options = Options { request_timeout: REDIS_PATIENCE, simulated_work: Duration::ZERO, does_chores: false };
+    tracing::info!("copying orders to {target}");
+    sink::run(Sales::open(store, options), target, database).await
+}

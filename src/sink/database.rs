@@ -1,0 +1,141 @@
+//! One connection, and what the sink reads and writes over it. Each write is a single statement,
+//! so a sink that freezes holds no transaction open.
+
+use std::cmp::Reverse;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use tokio::task::AbortHandle;
+use tokio::time::timeout;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
+
+use super::{Target, schema};
+use crate::ledger::{ProductId, Timestamp};
+use crate::sale::{EventPage, OrderView};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The default isolation level lets a write see what another sink has just committed.
+const SESSION: &str = "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s';
+    SET default_transaction_isolation = 'read committed'";
+/// Above the statement timeout, so it passes only when the server has gone silent.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(40);
+
+pub struct Database {
+    client: Client,
+    connection: AbortHandle,
+}
+
+/// Where a product's copy stood.
+pub struct Place {
+    pub cursor: Option<String>,
+    /// By PostgreSQL's clock. It comes before the feed is read, so all that is older is in the feed.
+    read_at: SystemTime,
+}
+
+impl Database {
+    /// Connects, and brings the tables to this version's format.
+    pub async fn open(target: &Target) -> Result<Self> {
+        let connected =
+            within(CONNECT_TIMEOUT, async { target.config.connect(target.tls.clone()).await.map_err(plain) });
+        let (client, connection) = connected.await.with_context(|| format!("cannot connect to {target}"))?;
+        let mut database = Self { client, connection: tokio::spawn(connection).abort_handle() };
+        let prepared = within(ANSWER_TIMEOUT, async {
+            database.client.batch_execute(SESSION).await?;
+            schema::migrate(&mut database.client).await
+        });
+        prepared.await.with_context(|| format!("cannot set up the tables in {target}"))?;
+        Ok(database)
+    }
+
+    /// Those that were on sale when a sink last looked.
+    pub async fn products(&self) -> Result<Vec<ProductId>> {
+        let rows = self.query("SELECT product_id FROM seckill_sink_progress WHERE deleted_at IS NULL", &[]).await?;
+        Ok(rows.iter().filter_map(|row| row.get::<_, &str>(0).parse().ok()).collect())
+    }
+
+    pub async fn place_of(&self, product: &ProductId) -> Result<Place> {
+        let sql = "SELECT version, (SELECT cursor FROM seckill_sink_progress WHERE product_id = $1), now()
+            FROM seckill_sink_format";
+        let rows = self.query(sql, &[(&&**product, Type::TEXT)]).await?;
+        let row = rows.first().context("seckill_sink_format is empty")?;
+        schema::check_format(row.try_get(0)?)?;
+        Ok(Place { cursor: row.try_get(1)?, read_at: row.try_get(2)? })
+    }
+
+    /// Stores the page's orders and its cursor, or neither if another sink has moved on from `place`.
+    pub async fn write(&self, product: &ProductId, place: &Place, page: &EventPage) -> Result<bool> {
+        let orders = newest_versions(page);
+        let parameters: [(&(dyn ToSql + Sync), Type); _] = [
+            (&schema::FORMAT, Type::INT4),
+            (&&**product, Type::TEXT),
+            (&place.cursor, Type::TEXT),
+            (&page.next, Type::TEXT),
+            (&page.lag().map(|lag| lag as i64), Type::INT8),
+            (&place.read_at, Type::TIMESTAMPTZ),
+            (&column(&orders, |order| order.order_id.to_string()), Type::TEXT_ARRAY),
+            (&column(&orders, |order| &*order.user_id), Type::TEXT_ARRAY),
+            (&column(&orders, |order| order.quantity.get() as i32), Type::INT4_ARRAY),
+            (&column(&orders, |order| order.status.name()), Type::TEXT_ARRAY),
+            (&column(&orders, |order| i32::from(order.segment)), Type::INT4_ARRAY),
+            (&column(&orders, |order| i64::from(order.version)), Type::INT8_ARRAY),
+            (&column(&orders, |order| time(order.created_at)), Type::TIMESTAMPTZ_ARRAY),
+            (&column(&orders, |order| time(order.updated_at)), Type::TIMESTAMPTZ_ARRAY),
+            (&column(&orders, |order| order.expires_at.map(time)), Type::TIMESTAMPTZ_ARRAY),
+            (&column(&orders, |order| order.reference.as_deref()), Type::TEXT_ARRAY),
+        ];
+        Ok(!self.query(include_str!("write.sql"), &parameters).await?.is_empty())
+    }
+
+    pub async fn note_failure(&self, product: &ProductId, cause: &str) -> Result<()> {
+        let sql = "INSERT INTO seckill_sink_progress (product_id, checked_at, error) VALUES ($1, now(), $2)
+            ON CONFLICT (product_id) DO UPDATE SET lag = NULL, checked_at = now(), error = $2";
+        self.query(sql, &[(&&**product, Type::TEXT), (&cause, Type::TEXT)]).await.map(drop)
+    }
+
+    /// Returns the last known lag.
+    pub async fn note_deletion(&self, product: &ProductId) -> Result<Option<i64>> {
+        let sql = "UPDATE seckill_sink_progress SET deleted_at = coalesce(deleted_at, now())
+            WHERE product_id = $1 RETURNING lag";
+        Ok(self.query(sql, &[(&&**product, Type::TEXT)]).await?.first().and_then(|row| row.get(0)))
+    }
+
+    async fn query(&self, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<Row>> {
+        within(ANSWER_TIMEOUT, async { self.client.query_typed(sql, parameters).await.map_err(plain) }).await
+    }
+}
+
+impl Drop for Database {
+    /// The connection would otherwise wait for a silent server's answers.
+    fn drop(&mut self) {
+        self.connection.abort();
+    }
+}
+
+/// One statement may not change a row twice.
+fn newest_versions(page: &EventPage) -> Vec<&OrderView> {
+    let mut orders: Vec<&OrderView> = page.events.iter().map(|event| &event.order).collect();
+    orders.sort_unstable_by_key(|order| (order.segment, order.order_id.key.0, Reverse(order.version)));
+    orders.dedup_by_key(|order| order.order_id);
+    orders
+}
+
+fn column<'a, T>(orders: &[&'a OrderView], cell: impl Fn(&'a OrderView) -> T) -> Vec<T> {
+    orders.iter().copied().map(cell).collect()
+}
+
+fn time(Timestamp(milliseconds): Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.try_into().unwrap_or_default())
+}
+
+/// Leaves out the server's detail, which quotes the buyer's row over several lines.
+fn plain(error: tokio_postgres::Error) -> anyhow::Error {
+    match error.as_db_error() {
+        Some(refusal) => anyhow!("PostgreSQL says: {}", refusal.message()),
+        None => error.into(),
+    }
+}
+
+async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    timeout(patience, work).await.map_err(|_| anyhow!("PostgreSQL did not answer within {patience:?}"))?
+}

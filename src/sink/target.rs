@@ -1,0 +1,79 @@
+//! The database that a URL names. Nothing here repeats the URL, which may hold a password.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
+use tokio_postgres::Config;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use super::tls::{self, Check};
+
+const FORM: &str = "write it as postgres://user:password@host:5432/database";
+
+pub struct Target {
+    pub(super) config: Config,
+    pub(super) tls: MakeRustlsConnect,
+}
+
+impl FromStr for Target {
+    type Err = anyhow::Error;
+
+    fn from_str(url: &str) -> Result<Self> {
+        let url = url.trim();
+        let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://")).context(FORM)?;
+        // Or a piece of the password would be taken for the host or the user, and shown as one.
+        let credentials = rest.rsplit_once('@').unwrap_or_default().0;
+        ensure!(
+            !credentials.contains(['@', '/', '?']),
+            "in a user or a password, write @ as %40, / as %2F and ? as %3F"
+        );
+
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        let mut options: Vec<&str> = query.split('&').filter(|option| !option.is_empty()).collect();
+        // tokio-postgres knows neither `sslrootcert` nor the modes that verify.
+        let (mode, roots) = (take(&mut options, "sslmode="), take(&mut options, "sslrootcert="));
+        let (mode, check) = tls_policy(mode.as_deref(), roots.as_deref())?;
+
+        let mut config: Config = format!("{address}?{}", options.join("&")).parse()?;
+        ensure!(!config.get_hosts().is_empty(), "it names no host; {FORM}");
+        if config.get_application_name().is_none() {
+            config.application_name("seckill sink");
+        }
+        config.ssl_mode(mode);
+        Ok(Self { config, tls: tls::connector(check, roots.as_deref())? })
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let port = self.config.get_ports().first().unwrap_or(&5432);
+        match &self.config.get_hosts()[0] {
+            Host::Tcp(host) => write!(f, "PostgreSQL at {host}:{port}"),
+            Host::Unix(folder) => write!(f, "PostgreSQL at {}", folder.display()),
+        }
+    }
+}
+
+fn take(options: &mut Vec<&str>, prefix: &str) -> Option<String> {
+    let option = options.extract_if(.., |option| option.starts_with(prefix)).last()?;
+    Some(percent_decode_str(&option[prefix.len()..]).decode_utf8_lossy().into())
+}
+
+/// The modes mean what they do to `psql`, so that a provider's URL works as given. Naming roots
+/// always asks for a check, though.
+fn tls_policy(mode: Option<&str>, roots: Option<&str>) -> Result<(SslMode, Check)> {
+    Ok(match (mode.unwrap_or("prefer"), roots) {
+        ("disable", _) => (SslMode::Disable, Check::Nothing),
+        ("allow" | "prefer", None) => (SslMode::Prefer, Check::Nothing),
+        ("require", None) => (SslMode::Require, Check::Nothing),
+        // A public authority signs for anyone, so its word without the name proves nothing.
+        ("verify-full", _) | ("allow" | "prefer" | "require" | "verify-ca", None | Some("system")) => {
+            (SslMode::Require, Check::IssuerAndName)
+        }
+        ("allow" | "prefer" | "require" | "verify-ca", _) => (SslMode::Require, Check::Issuer),
+        _ => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
+    })
+}
