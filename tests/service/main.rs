@@ -21,6 +21,7 @@ mod product_command;
 mod products;
 mod running;
 mod selling;
+mod shop_example;
 mod sink;
 mod stored_format;
 mod transfers;

@@ -1,0 +1,106 @@
+//! A shop's backend in front of seckill: it buys at checkout, confirms when the payment comes,
+//! and follows the feed to learn what to ship.
+//!
+//! ```sh
+//! export SECKILL_SERVER=http://127.0.0.1:8080 SECKILL_ADMIN_TOKEN=…
+//! seckill product create kettle --stock 100 --hold 15m
+//! SHOP_PRODUCT=kettle SHOP_PAYMENT_SECRET=s3cret cargo run --example shop
+//!
+//! curl 127.0.0.1:3000/checkout --json '{"user_id": "ann", "cart_id": "cart-1"}'
+//! curl 127.0.0.1:3000/paid -H 'Payment-Secret: s3cret' --json '{"order_id": "…"}'
+//! ```
+
+mod feed;
+mod seckill;
+
+use std::env;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use axum::{Json, Router};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use subtle::ConstantTimeEq;
+use tokio::net::TcpListener;
+
+use seckill::{Failure, Seckill};
+
+struct Shop {
+    seckill: Seckill,
+    product: String,
+    payment_secret: String,
+}
+
+#[derive(Deserialize)]
+struct Checkout {
+    /// Your shop takes this from the buyer's login, never from the request's body.
+    user_id: String,
+    cart_id: String,
+}
+
+#[derive(Deserialize)]
+struct Payment {
+    order_id: String,
+}
+
+type Answer = (StatusCode, Json<Value>);
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let required = |name| env::var(name).ok().filter(|value| !value.is_empty()).context(format!("set {name}"));
+    let shop = Arc::new(Shop {
+        seckill: Seckill::new(&required("SECKILL_SERVER")?, required("SECKILL_ADMIN_TOKEN")?)?,
+        product: required("SHOP_PRODUCT")?,
+        payment_secret: required("SHOP_PAYMENT_SECRET")?,
+    });
+    let cursor_file = env::var_os("SHOP_CURSOR_FILE").map_or(env::temp_dir().join("shop.cursor"), Into::into);
+    let listener = TcpListener::bind(env::var("SHOP_LISTEN").unwrap_or("127.0.0.1:3000".into())).await?;
+    println!("Listening on http://{}", listener.local_addr()?);
+
+    let routes = Router::new().route("/checkout", post(checkout)).route("/paid", post(paid));
+    tokio::select! {
+        served = axum::serve(listener, routes.with_state(Arc::clone(&shop))) => Ok(served?),
+        followed = feed::follow(&shop.seckill, &shop.product, &cursor_file) => followed,
+    }
+}
+
+/// The cart's id is the idempotency key, so a double click or a retry makes one order.
+async fn checkout(State(shop): State<Arc<Shop>>, Json(cart): Json<Checkout>) -> Answer {
+    match shop.seckill.buy(&shop.product, &cart.user_id, &cart.cart_id).await {
+        // Hand the order's id to the payment provider, which brings it back to `paid`.
+        Ok(order) => (StatusCode::OK, Json(json!(order))),
+        Err(failure) => failed(failure),
+    }
+}
+
+/// The payment provider repeats this call until it gets a 200, and confirming twice is fine.
+async fn paid(State(shop): State<Arc<Shop>>, headers: HeaderMap, Json(payment): Json<Payment>) -> Answer {
+    // Check your provider's signature here.
+    let secret = headers.get("payment-secret").map(|secret| secret.as_bytes()).unwrap_or_default();
+    if !bool::from(secret.ct_eq(shop.payment_secret.as_bytes())) {
+        return (StatusCode::UNAUTHORIZED, Json(json!({"code": "unauthorized"})));
+    }
+    match shop.seckill.confirm(&payment.order_id).await {
+        Ok(_) => (StatusCode::OK, Json(json!({"payment": "keep"}))),
+        // The money came too late, and the units have gone to someone else.
+        Err(Failure::Refused { code, .. }) if code == "order_expired" || code == "order_cancelled" => {
+            (StatusCode::OK, Json(json!({"payment": "refund"})))
+        }
+        Err(failure) => failed(failure),
+    }
+}
+
+fn failed(failure: Failure) -> Answer {
+    match failure {
+        // Such as `sold_out` or `limit_reached`.
+        Failure::Refused { status, code, .. } => (status, Json(json!({"code": code}))),
+        // Never "sold out": the order may exist, and the same call again will find it.
+        Failure::Unsettled(cause) => {
+            eprintln!("seckill gave no final answer: {cause}");
+            (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"code": "try_again"})))
+        }
+    }
+}

@@ -1,0 +1,91 @@
+use std::path::Path;
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::harness::{BINARY, Program, Reply, Sale, Shop, http_client, until};
+use crate::sandbox::Proxy;
+
+/// `examples/shop`, which reaches the service through a proxy that can lose a reply.
+struct Example {
+    program: Program,
+    url: String,
+}
+
+impl Example {
+    async fn start(shop: &Shop, sale: &Sale<'_>, proxy: &Proxy, folder: &TempDir) -> Self {
+        let binary = Path::new(BINARY).with_file_name("examples").join("shop");
+        assert!(binary.exists(), "`cargo test --test` builds no example, so run `cargo build --example shop` first");
+        let (server, cursor_file) = (format!("http://127.0.0.1:{}", proxy.port), folder.path().join("cursor"));
+        let environment = [
+            ("SECKILL_SERVER", server.as_str()),
+            ("SECKILL_ADMIN_TOKEN", &shop.services[0].instance.admin_token),
+            ("SHOP_PRODUCT", &sale.id),
+            ("SHOP_PAYMENT_SECRET", "s3cret"),
+            ("SHOP_LISTEN", "127.0.0.1:0"),
+            ("SHOP_CURSOR_FILE", cursor_file.to_str().unwrap()),
+        ];
+        let program = Program::start(binary, &[], &environment);
+        program.says("\n").await;
+        let url = program.log().lines().next().unwrap().strip_prefix("Listening on ").unwrap().to_owned();
+        Self { program, url }
+    }
+
+    async fn checkout(&self, user: &str) -> Reply {
+        let body = json!({"user_id": user, "cart_id": format!("{user}'s cart")});
+        Reply::to(http_client().post(format!("{}/checkout", self.url)).json(&body)).await
+    }
+
+    async fn pay(&self, order: &Reply, secret: &str) -> Reply {
+        let request = http_client().post(format!("{}/paid", self.url)).header("payment-secret", secret);
+        Reply::to(request.json(&json!({"order_id": order.order_id()}))).await
+    }
+}
+
+#[tokio::test]
+async fn the_example_buys_once_despite_a_lost_answer_and_ships_what_is_paid() {
+    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    let sale = shop.sale(json!({"stock": 2, "hold_seconds": 900})).await;
+    let proxy = Proxy::start(shop.services[0].instance.address.port()).await.unwrap();
+    let example = Example::start(&shop, &sale, &proxy, &folder).await;
+
+    proxy.lose_reply_to("POST /purchase");
+    let anns = example.checkout("ann").await.expect("ok");
+    assert!(proxy.has_lost_it());
+    assert_eq!(example.checkout("ann").await.order_id(), anns.order_id());
+    let bobs = example.checkout("bob").await.expect("ok");
+    example.checkout("cy").await.expect("sold_out");
+
+    example.pay(&anns, "guess").await.expect("unauthorized");
+    sale.check_books(json!({"held": 2, "sold": 0})).await;
+    assert_eq!(example.pay(&anns, "s3cret").await.body["payment"], "keep");
+    example.program.says("ship ann's cart").await;
+
+    let end = sale.read("/events").await["next"].clone();
+    let saved = || std::fs::read_to_string(folder.path().join("cursor")).map_or(Value::Null, Value::from);
+    until("the cursor to be saved", || async { saved() == end }).await;
+    drop(example);
+    let example = Example::start(&shop, &sale, &proxy, &folder).await;
+    example.pay(&bobs, "s3cret").await.expect("ok");
+    example.program.says("ship bob's cart").await;
+    assert!(!example.program.log().contains("ann's cart"));
+    sale.check_books(json!({"held": 0, "sold": 2})).await;
+}
+
+#[tokio::test]
+async fn the_example_revives_a_late_payment_and_refunds_one_whose_unit_is_gone() {
+    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    let sale = shop.sale(json!({"stock": 1, "segments": 1, "hold_seconds": 1})).await;
+    let proxy = Proxy::start(shop.services[0].instance.address.port()).await.unwrap();
+    let example = Example::start(&shop, &sale, &proxy, &folder).await;
+
+    let anns = example.checkout("ann").await.expect("ok");
+    example.program.says("drop ann's cart").await;
+    until("the unit to be on sale again", || async { example.checkout("bob").await.status == 200 }).await;
+    example.program.says("drop bob's cart").await;
+
+    assert_eq!(example.pay(&example.checkout("bob").await, "s3cret").await.body["payment"], "keep");
+    assert_eq!(example.pay(&anns, "s3cret").await.body["payment"], "refund");
+    example.program.says("ship bob's cart").await;
+    sale.check_books(json!({"sold": 1})).await;
+}
