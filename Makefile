@@ -2,7 +2,7 @@
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
 
-.PHONY: run compare chart test lint redis postgres loadtest dashboards test-ecosystem lint-ecosystem python
+.PHONY: run compare chart test lint redis postgres bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
@@ -16,6 +16,11 @@ compare: redis
 ## Redraw the README's chart from the last comparison.
 chart:
 	sed -n '/^<svg/,$$p' target/compare.html | sed '/^<\/svg>/q' > docs/compare.svg
+
+## Time the sink on a backlog. ARGS is the number of orders.
+bench-sink: redis postgres
+	cargo build --release --locked
+	@$(WITH_TOOLS) scripts/bench-sink "$${CARGO_TARGET_DIR:-target}/release/seckill" $(ARGS)
 
 test: redis postgres
 	$(WITH_TOOLS) cargo test --locked $(ARGS)
