@@ -27,6 +27,8 @@ x-instance: &instance
     SECKILL_REDIS: redis://redis-1:6379,redis://redis-2:6379,redis://redis-3:6379
     SECKILL_ADMIN_TOKEN: *admin-token
     SECKILL_TRUST_USER_ID: "true"
+    # Longer than HAProxy keeps a connection, or it could send a request down one that is closing.
+    SECKILL_IDLE_TIMEOUT: 90s
     SECKILL_SIMULATE_WORK: ${SECKILL_SIMULATE_WORK:-0ms}
   depends_on:
     cluster: {condition: service_completed_successfully}
