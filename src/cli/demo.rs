@@ -65,7 +65,7 @@ pub async fn run(Flags { crowd, mut service }: Flags) -> Result<()> {
 async fn start(service: &ServiceFlags) -> Result<(Cluster, Arc<Sales>)> {
     eprintln!("Starting a Redis Cluster of {PRIMARIES} primaries and {PRIMARIES} replicas…");
     let cluster = Cluster::start(PRIMARIES, &[]).await?;
-    let sales = service.open_sales(cluster.urls().parse()?);
+    let sales = service.open_sales(cluster.urls().parse()?)?;
     sales.store().wait_until_reachable(Duration::from_secs(5)).await?;
     let settings = Settings { segments: SegmentCount::new(SEGMENTS), ..Settings::with_stock(Stock::clamped(STOCK)) };
     sales.create(&PRODUCT.parse()?, &settings).await?;

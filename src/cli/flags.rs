@@ -14,7 +14,7 @@ use tokio::net::TcpListener;
 use super::UsageError;
 use crate::http::{self, Access, JwtVerifier, Origins, UserRate};
 use crate::sale::{Options, Sales};
-use crate::store::{Durability, Policy, Seeds, Store};
+use crate::store::{self, Durability, Policy, Seeds, Store};
 use crate::telemetry;
 
 #[derive(clap::Args)]
@@ -141,12 +141,13 @@ impl ServiceFlags {
             .with_context(|| format!("cannot listen on {}; choose another with --listen", self.listen))
     }
 
-    pub fn open_sales(&self, redis: Seeds) -> Arc<Sales> {
+    pub fn open_sales(&self, redis: Seeds) -> Result<Arc<Sales>> {
+        store::set_threads_aside()?;
         telemetry::install();
         let policy = Policy { durability: self.durability.into(), min_replicas: self.min_replicas.into() };
         let options =
             Options { request_timeout: self.request_timeout, simulated_work: self.simulate_work, does_chores: true };
-        Sales::open(Store::open(redis, policy), options)
+        Ok(Sales::open(Store::open(redis, policy), options))
     }
 }
 

@@ -25,7 +25,7 @@ pub async fn run(Flags { redis, service }: Flags) -> Result<()> {
     let (seeds, access) = (redis.seeds()?, service.access()?);
     let stop = stop_requested()?;
     let listener = service.bind()?;
-    let sales = service.open_sales(seeds);
+    let sales = service.open_sales(seeds)?;
     let store = sales.store().clone();
 
     let found = store.wait_until_reachable(START_PATIENCE).await;

@@ -10,7 +10,7 @@ use super::transfer::Transfers;
 use super::{OrderView, ProductView, SaleError, SegmentView};
 use crate::ledger::{Books, Order, OrderId, Reads, SegmentCount, SegmentIndex, Snapshot, UserId};
 use crate::lock::{self, FencedLock};
-use crate::store::{Ack, Call, Slot, Store};
+use crate::store::{self, Ack, Call, Slot, Store};
 use crate::telemetry::ProductMetrics;
 
 pub struct Product {
@@ -37,7 +37,7 @@ impl Product {
 
     pub fn start_sweeping(&self) {
         if self.record.settings.hold_seconds.is_some() {
-            self.segments.iter().for_each(|each| drop(tokio::spawn(segment::sweep(Arc::downgrade(each)))));
+            self.segments.iter().for_each(|each| drop(store::spawn(segment::sweep(Arc::downgrade(each)))));
         }
     }
 

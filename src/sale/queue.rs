@@ -3,6 +3,7 @@ use std::collections::VecDeque;
 use parking_lot::Mutex;
 
 use super::SaleError;
+use crate::store;
 
 /// A bounded queue with one worker, which runs only while there is work.
 pub struct Queue<T> {
@@ -63,7 +64,7 @@ impl<T> Queue<T> {
 impl<T> State<T> {
     fn ensure_worker<W: Future<Output = ()> + Send + 'static>(&mut self, worker: impl FnOnce() -> W) {
         if !std::mem::replace(&mut self.has_worker, true) {
-            tokio::spawn(worker());
+            store::spawn(worker());
         }
     }
 }

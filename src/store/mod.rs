@@ -13,6 +13,7 @@ mod seeds;
 mod sentinel;
 mod slot;
 mod subscriptions;
+mod threads;
 mod topology;
 mod view;
 mod watcher;
@@ -29,6 +30,7 @@ pub use error::StoreError;
 pub use node::Node;
 pub use seeds::Seeds;
 pub use slot::Slot;
+pub use threads::{set_threads_aside, spawn};
 pub use topology::Topology;
 pub use view::Info;
 

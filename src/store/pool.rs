@@ -1,5 +1,6 @@
 //! The connections to one Redis.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool::managed::{self, Metrics, Object, QueueMode, RecycleResult};
@@ -26,7 +27,7 @@ impl Pool {
     pub fn new(server: &ConnectionInfo, size: usize) -> Self {
         let manager = deadpool_redis::Manager::new_with_config(server.clone(), connection_config())
             .expect("parsed connection info always opens");
-        let builder = managed::Pool::builder(CheckWhenIdle(manager)).max_size(size).queue_mode(QueueMode::Lifo);
+        let builder = managed::Pool::builder(CheckWhenIdle(manager.into())).max_size(size).queue_mode(QueueMode::Lifo);
         let connections = builder.build().expect("a pool without timeouts always builds");
         Self { connections, address: server.addr().to_string() }
     }
@@ -71,14 +72,16 @@ impl Drop for Checkout {
 }
 
 /// `deadpool_redis` pings at each checkout, which would double the round trips of a busy segment.
-struct CheckWhenIdle(deadpool_redis::Manager);
+struct CheckWhenIdle(Arc<deadpool_redis::Manager>);
 
 impl managed::Manager for CheckWhenIdle {
     type Type = MultiplexedConnection;
     type Error = RedisError;
 
     async fn create(&self) -> Result<MultiplexedConnection, RedisError> {
-        self.0.create().await
+        // A connection is served for good by the threads that opened it.
+        let manager = Arc::clone(&self.0);
+        super::spawn(async move { manager.create().await }).await.map_err(std::io::Error::other)?
     }
 
     async fn recycle(&self, connection: &mut MultiplexedConnection, metrics: &Metrics) -> RecycleResult<RedisError> {

@@ -41,7 +41,7 @@ impl Watchers {
         if let Some(master) = &watchers.seeds.sentinel_master {
             watchers.opinions.lock().0 = vec![None; servers.len()];
             for (index, server) in servers.iter().enumerate() {
-                tokio::spawn(poll_sentinel(Arc::downgrade(&watchers), index, Sentinel::new(server), master.clone()));
+                super::spawn(poll_sentinel(Arc::downgrade(&watchers), index, Sentinel::new(server), master.clone()));
             }
         } else {
             servers.iter().for_each(|server| watchers.watch(&mut watchers.watched.lock(), server).is_seed = true);
@@ -69,7 +69,7 @@ impl Watchers {
     fn watch<'a>(self: &Arc<Self>, all: &'a mut BTreeMap<String, Watched>, server: &ConnectionInfo) -> &'a mut Watched {
         all.entry(server.addr().to_string()).or_insert_with(|| {
             let node = Arc::new(Node::new(server));
-            tokio::spawn(poll(Arc::downgrade(self), Arc::clone(&node), Arc::clone(&self.look_again)));
+            super::spawn(poll(Arc::downgrade(self), Arc::clone(&node), Arc::clone(&self.look_again)));
             Watched { node, is_seed: false, layout: None }
         })
     }
@@ -137,13 +137,13 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
             Err(StoreError::Unknown(_)) if !was_down => View::of(&node).await,
             view => view,
         };
+        let Some(watchers) = watchers.upgrade() else { return };
         match &view {
             Ok(_) if was_down => tracing::info!(node = node.address(), "Redis answers again"),
             Err(error) if !was_down => tracing::warn!("{error}"),
             _ => {}
         }
         was_down = view.is_err();
-        let Some(watchers) = watchers.upgrade() else { return };
         view.iter_mut().for_each(|view| watchers.add_marks(&node, view));
         node.set_health(match &view {
             Ok(View { replicas: Some(seen), .. }) => Some(Ok(count.observe(seen, Instant::now()))),
