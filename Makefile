@@ -1,8 +1,9 @@
 # What is missing is installed into .tools/, which comes first on the PATH.
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
+REDIS_TESTS := deployments:: durability:: lock:: outages:: stored_format::
 
-.PHONY: run compare chart test lint redis postgres bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
+.PHONY: run compare chart drill test test-redis-versions lint redis postgres bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
@@ -17,6 +18,10 @@ compare: redis
 chart:
 	sed -n '/^<svg/,$$p' target/compare.html | sed '/^<\/svg>/q' > docs/compare.svg
 
+## Break sales in every way, and check the promises. Names and flags go in ARGS.
+drill: redis
+	@$(SECKILL) drill $(ARGS)
+
 ## Time the sink on a backlog. ARGS is the number of orders.
 bench-sink: redis postgres
 	cargo build --release --locked
@@ -24,6 +29,11 @@ bench-sink: redis postgres
 
 test: redis postgres
 	$(WITH_TOOLS) cargo test --locked $(ARGS)
+
+## Run the tests that depend on Redis's behaviour on Redis 7.0 and on Valkey.
+test-redis-versions:
+	scripts/with-redis redis-7.0 cargo test --locked --test service -- $(REDIS_TESTS)
+	scripts/with-redis valkey cargo test --locked --test service -- $(REDIS_TESTS)
 
 lint:
 	cargo fmt --check

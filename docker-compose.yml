@@ -24,7 +24,7 @@ x-instance: &instance
   read_only: true
   cap_drop: [ALL]
   environment:
-    SECKILL_REDIS: redis://redis-1:6379,redis://redis-2:6379,redis://redis-3:6379
+    SECKILL_REDIS: &redis-urls redis://redis-1:6379,redis://redis-2:6379,redis://redis-3:6379
     SECKILL_ADMIN_TOKEN: *admin-token
     SECKILL_TRUST_USER_ID: "true"
     # Longer than HAProxy keeps a connection, or it could send a request down one that is closing.
@@ -131,6 +131,33 @@ services:
       test: [CMD-SHELL, "wget -q -O /dev/null http://127.0.0.1:3000/api/health"]
     depends_on: {prometheus: *healthy}
 
+  postgres:
+    profiles: [sink]
+    image: postgres:17.6-alpine
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: shop
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-local-password}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    ports: ["127.0.0.1:${POSTGRES_PORT:-5432}:5432"]
+    healthcheck:
+      <<: *health-timing
+      # Over TCP, since the server that first sets up the files listens on a socket alone.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, shop]
+
+  sink:
+    <<: *instance
+    profiles: [sink]
+    command: [sink]
+    environment:
+      SECKILL_REDIS: *redis-urls
+      SECKILL_POSTGRES: postgres://shop:${POSTGRES_PASSWORD:-local-password}@postgres/shop
+    # The image's check asks for /readyz, and a sink serves no HTTP.
+    healthcheck: {disable: true}
+    depends_on:
+      cluster: {condition: service_completed_successfully}
+      postgres: *healthy
+
   k6:
     profiles: [load]
     image: grafana/k6:1.2.3
@@ -158,3 +185,4 @@ volumes:
   redis-5:
   redis-6:
   prometheus:
+  postgres:

@@ -301,6 +301,13 @@ fn route(request: &Request) -> (u8, Command) {
     }
 }
 
+#[test]
+fn gathered_units_are_credited_and_bought_in_one_commit() {
+    let (home, purchase) = route(&Request::Buy { user: 1, key: 1, quantity: 2 });
+    let outcomes = World::new(0, None, false).hold(home, &[Credit { from: home + 1, sent: 2 }], &[purchase]);
+    assert!(matches!(outcomes[..], [Outcome::Created(_)]));
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(11), failure_persistence: None, ..Default::default() })]
 

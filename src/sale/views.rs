@@ -84,7 +84,7 @@ pub struct EventPage {
     pub events: Vec<EventView>,
     /// The `after` of the next request.
     pub next: String,
-    /// How many events were already waiting beyond this page.
+    /// How many events were already waiting beyond this page, on the segments that could be read.
     pub remaining: u64,
     /// Then `remaining` counts only the segments that could be read.
     #[serde(skip)]

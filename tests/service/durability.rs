@@ -5,7 +5,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use crate::harness::{Sale, Service, key_of, server_of, until};
-use crate::sandbox::{Cluster, Signal, primary_and_replica};
+use crate::sandbox::{Cluster, RedisServer, Signal, primary_and_replica};
 
 #[tokio::test]
 async fn nothing_is_acknowledged_or_reported_until_the_replica_has_it() {
@@ -141,4 +141,17 @@ async fn with_the_catalogs_primary_dead_the_other_shards_sell_and_nothing_is_cal
     }
     sale.admin("GET", "/audit", Value::Null).await.expect("unavailable");
     services[0].call("GET /readyz", Value::Null).await.expect("ok");
+}
+
+#[tokio::test]
+async fn one_replica_of_two_is_not_enough() {
+    let [primary, _replica] = primary_and_replica(&[]).await.unwrap();
+    let second = RedisServer::start(&["--replicaof", "127.0.0.1", &primary.port.to_string()]).await.unwrap();
+    let replicas =
+        || async { primary.ask::<String>(&["INFO", "replication"]).await.unwrap().matches("state=online").count() };
+    until("both replicas", || async { replicas().await == 2 }).await;
+    let services = [Service::start(&primary.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 2})).await;
+    second.process.signal(Signal::STOP).unwrap();
+    sale.buy("ann", 1).await.expect("outcome_unknown");
 }

@@ -80,6 +80,8 @@ async fn a_product_with_orders_is_deleted_only_by_force_and_leaves_only_tombston
     assert_eq!(sale.admin("DELETE", "?force=true", Value::Null).await.status, 204);
     sale.admin("DELETE", "?force=true", Value::Null).await.expect("product_not_found");
 
+    // `DEL` would block Redis while it frees a million orders.
+    assert!(redis.ask::<String>(&["INFO", "commandstats"]).await.unwrap().contains("cmdstat_unlink"));
     let mut keys: Vec<String> = redis.ask(&["KEYS", "*"]).await.unwrap();
     keys.retain(|key| key != "seckill:{catalog}:revision");
     assert_eq!(keys.len(), 3, "{keys:?}");
@@ -133,4 +135,22 @@ async fn data_of_a_later_format_is_refused_and_left_alone() {
     shop.ask::<()>(segment, &["HSET", &key_of(segment, "stock"), "format", "99"]).await;
     assert!(sale.buy("ann", 1).await.expect("unavailable").text.contains("format 99"));
     assert_eq!(shop.ask::<u64>(segment, &["HGET", &key_of(segment, "stock"), "available"]).await, 4);
+}
+
+#[tokio::test]
+async fn a_slow_creator_neither_resets_a_segment_nor_revives_a_deleted_one() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let settings = json!({"stock": 4, "segments": 1});
+    let sale = Sale::create(&services, settings.clone()).await;
+    let stock = key_of(&sale.segments().await[0], "stock");
+    sale.buy("ann", 1).await.expect("created");
+    rewind(&redis, &sale.id, |entry| entry["phase"] = "creating".into()).await;
+    let half_made: String = redis.ask(&["HGET", CATALOG, &sale.id]).await.unwrap();
+    assert_eq!(sale.admin("PUT", "", settings.clone()).await.expect("ok").body["available"], 3);
+
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+    redis.ask::<()>(&["HSET", CATALOG, &sale.id, &half_made.replace("\"live\"", "\"creating\"")]).await.unwrap();
+    sale.admin("PUT", "", settings).await;
+    assert_eq!(redis.ask::<Vec<String>>(&["HKEYS", &stock]).await.unwrap(), ["deleted"]);
 }

@@ -3,7 +3,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::harness::{Reply, Shop, key_of, tally};
+use crate::harness::{Reply, Shop, key_of, tally, until};
 
 #[tokio::test]
 async fn one_user_can_buy_every_segment_empty() {
@@ -84,4 +84,34 @@ async fn units_behind_a_held_lock_are_passed_over_and_never_called_sold_out() {
     shop.ask::<()>(&segments[locked], &["DEL", &lock]).await;
     sale.buy(user, available(locked)).await.expect("created");
     sale.check_books(json!({"sold": 3000})).await;
+}
+
+#[tokio::test]
+async fn a_buyer_who_waits_for_another_segments_lock_does_not_block_their_own() {
+    let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
+    let sale = shop.sale(json!({"stock": 200, "segments": 2})).await;
+    let (users, segments) = (sale.a_user_of_each_segment().await, sale.segments().await);
+    let lock = key_of(&segments[1], "lock");
+    shop.ask::<()>(&segments[1], &["HSET", &lock, "another-client:1", "1"]).await;
+    let neighbour = async {
+        until("the wait for the donor", || async {
+            shop.ask(&segments[1], &["EXISTS", &format!("{lock}:turns")]).await
+        })
+        .await;
+        sale.buy(&users[0], 1).await.expect("created");
+        shop.ask::<()>(&segments[1], &["DEL", &lock]).await;
+    };
+    tokio::join!(sale.buy(&users[0], 120), neighbour).0.expect("created");
+}
+
+#[tokio::test]
+async fn a_round_of_transfers_waits_for_its_turn_but_not_for_ever() {
+    let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
+    let sale = shop.sale(json!({"stock": 2, "segments": 2})).await;
+    let first = &sale.segments().await[0];
+    let turn = key_of(first, "transfer_turn");
+    shop.ask::<()>(first, &["HSET", &turn, "another-instance:1", "1"]).await;
+    let line = format!("{turn}:turns");
+    let waits = until("the round to wait in line", || async { shop.ask(first, &["EXISTS", &line]).await });
+    tokio::join!(sale.buy("ann", 2), waits).0.expect("created");
 }
