@@ -1,19 +1,31 @@
 //! Seckill is a flash-sale service on Redis. Its binary serves the HTTP API; the part to use
-//! from Rust is [`lock`], the distributed lock that the sale stands on.
+//! from Rust is [`lock`], the distributed locks that the sale stands on.
 
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
+#![cfg_attr(not(feature = "service"), allow(unused, reason = "the service and the back ends share their parts"))]
 
+#[cfg(feature = "service")]
 mod cli;
+#[cfg(feature = "service")]
 mod client;
+#[cfg(feature = "service")]
 mod http;
+#[cfg(feature = "service")]
 mod ledger;
 pub mod lock;
+#[cfg(feature = "service")]
 mod measure;
+#[cfg(feature = "service")]
 mod sale;
+#[cfg(feature = "service")]
 mod sandbox;
+#[cfg(feature = "service")]
 mod sink;
+#[cfg(feature = "redis")]
 mod store;
+#[cfg(feature = "service")]
 mod telemetry;
 
+#[cfg(feature = "service")]
 pub use cli::run;

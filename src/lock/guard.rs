@@ -1,15 +1,14 @@
 use std::fmt;
 
-use tokio::time::Instant;
+use futures_util::future::BoxFuture;
 
-use super::hold::Hold;
+use super::Error;
 use super::watchdog::Watchdog;
-use super::{Error, ReleaseScript};
-use crate::store::{Ack, Call, StoreError};
 
 /// A number that is higher for each grant of a lock.
 ///
-/// With [`Durability::Primary`](super::Durability::Primary), a failover can make one repeat.
+/// On Redis, a failover that loses a grant can make one repeat. That takes `Durability::Primary`,
+/// or a primary with no healthy replica.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FencingToken(pub(super) u64);
 
@@ -26,75 +25,60 @@ impl fmt::Display for FencingToken {
     }
 }
 
-/// A held lock. Dropping it releases the lock in the background.
-#[derive(Debug)]
+/// What a back end has to give back. Dropped before its release has ended, it releases in the
+/// background.
+pub(super) trait Held: Send + Sync + 'static {
+    fn release(self: Box<Self>) -> BoxFuture<'static, Result<(), Error>>;
+
+    /// The holder's name on the server, where another hold may need it.
+    fn owner(&self) -> Option<&str> {
+        None
+    }
+}
+
+/// A held lock. Dropping it releases the lock in the background, so before a program exits,
+/// await [`Guard::release`].
 #[must_use = "the lock is released when the guard is dropped"]
-pub struct Guard {
-    watchdog: Watchdog,
-    hold: Hold,
-    token: FencingToken,
+pub struct Guard<T = FencingToken> {
+    // Dropped first, so that nothing renews a hold that is being released.
+    pub(super) watchdog: Watchdog,
+    pub(super) held: Box<dyn Held>,
+    token: T,
 }
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Released {
-    Done,
-    /// The script's body declined. The lock is released all the same.
-    Declined,
-    /// The hold had ended, and the body did not run.
-    Lost,
-}
-
-impl Guard {
-    pub(super) fn new(hold: Hold, token: FencingToken, asked_at: Instant) -> Self {
-        Self { watchdog: Watchdog::start(&hold, asked_at), hold, token }
+impl<T: Clone> Guard<T> {
+    pub(super) fn new(held: impl Held, watchdog: Watchdog, token: T) -> Self {
+        Self { watchdog, held: Box::new(held), token }
     }
 
     /// This grant's token.
-    pub fn token(&self) -> FencingToken {
-        self.token
+    pub fn token(&self) -> T {
+        self.token.clone()
     }
 
-    /// Completes once the lock is gone, or its lease ran out with no renewal confirmed.
+    /// Completes once the lock is known to be gone, or its lease ran out with no renewal confirmed.
     pub async fn lost(&self) {
         self.watchdog.gave_up().await;
     }
 
-    /// Releases the lock and wakes the next waiter.
+    /// Whether [`Guard::lost`] has completed. `false` proves nothing: only a token checked at the
+    /// write does.
+    pub fn is_lost(&self) -> bool {
+        self.watchdog.has_given_up()
+    }
+
+    /// Releases the lock and wakes the next waiter. It is safe to cancel.
     ///
     /// # Errors
-    /// [`Error::Lost`] if the hold had already ended; [`Error::Unavailable`] if Redis does not answer.
-    pub async fn release(mut self) -> Result<(), Error> {
-        // A release that a failover undoes only delays the next holder, so no replica is awaited.
-        match self.send_release(self.hold.plain_release_call(), Ack::Primary).await {
-            Ok(Released::Lost) => Err(Error::Lost),
-            Ok(_) => Ok(()),
-            // If the first one arrived, the second finds no hold, and that is no loss.
-            Err(StoreError::Unknown(_)) => {
-                let again = self.send_release(self.hold.plain_release_call(), Ack::Primary).await;
-                again.map(drop).map_err(Error::unavailable)
-            }
-            Err(error) => Err(Error::unavailable(error)),
-        }
+    /// [`Error::Lost`] if the hold had already ended; [`Error::Unavailable`] if the server does not answer.
+    pub async fn release(self) -> Result<(), Error> {
+        drop(self.watchdog);
+        self.held.release().await
     }
+}
 
-    /// Begins a call for [`Self::release_with`]; add the body's arguments to it.
-    pub(crate) fn release_call(&self, script: &'static ReleaseScript, keys: &[&str]) -> Call {
-        self.hold.lock.framed_call(&script.0, keys)
-    }
-
-    /// Runs the call's body and releases the lock in one atomic step, then waits for the
-    /// replicas. The release is a real write, so this is also a barrier for all that the hold read.
-    pub(crate) async fn release_with(mut self, call: Call) -> Result<Released, StoreError> {
-        self.send_release(self.hold.finish_release_call(call), Ack::Replicas).await
-    }
-
-    async fn send_release(&mut self, call: Call, ack: Ack) -> Result<Released, StoreError> {
-        let word: String = self.hold.lock.client.store.run(call, ack).await?;
-        self.hold.settled = true;
-        Ok(match word.as_str() {
-            "done" => Released::Done,
-            "declined" => Released::Declined,
-            _ => Released::Lost,
-        })
+impl<T: fmt::Debug> fmt::Debug for Guard<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Guard").field("token", &self.token).finish_non_exhaustive()
     }
 }

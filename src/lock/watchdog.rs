@@ -1,16 +1,10 @@
-use std::sync::LazyLock;
-
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::FencedLock;
-use super::hold::Hold;
-use crate::store::{Call, Script};
+use super::lease::Lease;
 
-static RENEW: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("renew.lua")));
-
-/// Renews a lease each time that a third of it has passed, so a short hold costs no renewal.
+/// Keeps a hold alive and notices its end, until it is dropped.
 #[derive(Debug)]
 pub struct Watchdog {
     task: AbortHandle,
@@ -19,42 +13,58 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    /// The lease counts from when it was asked for, which errs on the early side.
-    pub fn start(hold: &Hold, asked_at: Instant) -> Self {
+    /// For a hold that is lost once `loss` completes.
+    pub fn until(loss: impl Future<Output = ()> + Send + 'static) -> Self {
         let (alive, running) = watch::channel(());
-        let (lock, owner) = (hold.lock.clone(), hold.owner.clone());
         let task = tokio::spawn(async move {
-            let mut lease_began = asked_at;
-            while let Ok(Some(renewed_at)) =
-                timeout_at(lease_began + lock.lease, renew(&lock, &owner, lease_began)).await
-            {
-                lease_began = renewed_at;
-            }
+            loss.await;
             drop(alive);
         });
         Self { task: task.abort_handle(), running }
     }
 
-    pub async fn gave_up(&self) {
-        let _closed = self.running.clone().changed().await;
+    /// Renews each time that a third of the lease has passed, so a short hold costs no renewal.
+    /// `renew` says whether the hold still stood. A lease counts from when it was asked for, which
+    /// errs on the early side.
+    pub fn leased<F, E>(lease: Lease, asked_at: Instant, mut renew: impl FnMut() -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<bool, E>> + Send,
+    {
+        if !lease.is_renewed {
+            return Self::until(sleep_until(asked_at + lease.length));
+        }
+        Self::until(async move {
+            let (mut began, mut next_try) = (asked_at, asked_at + lease.length / 3);
+            loop {
+                sleep_until(next_try.min(began + lease.length)).await;
+                let asked_at = Instant::now();
+                if asked_at >= began + lease.length {
+                    return;
+                }
+                match timeout_at(began + lease.length, renew()).await.map(Result::ok) {
+                    Ok(Some(true)) => (began, next_try) = (asked_at, asked_at + lease.length / 3),
+                    Ok(None) => next_try = Instant::now() + lease.length / 20,
+                    Ok(Some(false)) | Err(_) => return,
+                }
+            }
+        })
+    }
+
+    /// Also completes once the watchdog is dropped.
+    pub fn gave_up(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut running = self.running.clone();
+        async move {
+            let _closed = running.changed().await;
+        }
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.running.has_changed().is_err()
     }
 }
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
         self.task.abort();
-    }
-}
-
-/// When the new lease began, or `None` if the hold has ended. Keeps trying through failures.
-async fn renew(lock: &FencedLock, owner: &str, lease_began: Instant) -> Option<Instant> {
-    sleep_until(lease_began + lock.lease / 3).await;
-    loop {
-        let asked_at = Instant::now();
-        let call = Call::script(&RENEW, &[lock.name()]).arg(owner).arg(lock.lease.as_millis()).urgent();
-        match lock.client.store.run::<bool>(call, lock.grant_ack).await {
-            Ok(renewed) => return renewed.then_some(asked_at),
-            Err(_) => sleep(lock.lease / 20).await,
-        }
     }
 }

@@ -9,7 +9,7 @@ use super::sold_out::{Proof, Proofs};
 use super::transfer::Transfers;
 use super::{OrderView, ProductView, SaleError, SegmentView};
 use crate::ledger::{Books, Order, OrderId, Reads, SegmentCount, SegmentIndex, Snapshot, UserId};
-use crate::lock::{self, FencedLock};
+use crate::lock::{self, RedisLock};
 use crate::store::{self, Ack, Call, Slot, Store};
 use crate::telemetry::ProductMetrics;
 
@@ -20,7 +20,7 @@ pub struct Product {
     pub segments: Vec<Arc<Segment>>,
     pub proofs: Proofs,
     pub transfers: Transfers,
-    pub restock_turn: FencedLock,
+    pub restock_turn: RedisLock,
     pub metrics: Arc<ProductMetrics>,
 }
 

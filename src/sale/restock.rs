@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use super::product::Product;
 use super::{SaleError, by_deadline};
 use crate::ledger::{Command, IdempotencyKey, Outcome, Restock, Stock};
-use crate::lock;
+use crate::lock::{self, Lock};
 
 impl Product {
     pub async fn restock(

@@ -20,7 +20,7 @@ use super::record::Record;
 use super::segment::{self, Delivery};
 use super::sold_out::Proof;
 use crate::ledger::{self, Command, Credit, Demand, Outcome, SegmentIndex, Transfer};
-use crate::lock::{self, FencedLock};
+use crate::lock::{self, Lock, RedisLock};
 use crate::store::Ack;
 
 /// Outlasts the lease of a holder that died.
@@ -37,7 +37,7 @@ pub enum Supply {
 }
 
 pub struct Transfers {
-    pub turn: FencedLock,
+    pub turn: RedisLock,
     waiting: Queue<Waiter>,
     /// Donors that did not give in time. They are passed over until nobody else has the units.
     slow_donors: Mutex<BTreeSet<SegmentIndex>>,

@@ -18,4 +18,9 @@ impl StoreError {
     pub fn unknown(cause: impl Display) -> Self {
         Self::Unknown(cause.to_string().into())
     }
+
+    /// The key holds another type of value, which no retry will mend.
+    pub fn is_wrong_type(&self) -> bool {
+        self.to_string().contains("WRONGTYPE")
+    }
 }

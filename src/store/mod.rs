@@ -147,11 +147,17 @@ impl Store {
         join_all(busy.map(|(node, share)| exchange::exchange(node, share, ack, self.policy))).await;
     }
 
-    /// Signals each message on a channel. Messages can be lost, so a listener also polls.
-    pub async fn subscribe(&self, channel: &str) -> Option<watch::Receiver<()>> {
+    /// Tells whether it succeeded.
+    pub async fn subscribe(&self, channel: &str) -> bool {
         let topology = self.topology();
-        let node = topology.owner(Slot::of(channel))?;
-        node.subscriptions.subscribe(channel, topology.is_cluster()).await.ok()
+        let Some(node) = topology.owner(Slot::of(channel)) else { return false };
+        node.subscriptions.subscribe(channel, topology.is_cluster()).await.is_ok()
+    }
+
+    /// Counts the messages on a channel that is subscribed to, and closes when it no longer is.
+    /// Messages can be lost, so a listener also polls.
+    pub fn subscription(&self, channel: &str) -> Option<watch::Receiver<u64>> {
+        self.topology().owner(Slot::of(channel))?.subscriptions.get(channel)
     }
 
     /// The command that reaches [`Self::subscribe`], and Redisson's waiters too.

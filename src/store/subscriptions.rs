@@ -14,37 +14,49 @@ use super::pool::connection_config;
 /// afresh, and those still listening subscribe again.
 const MAX_CHANNELS: usize = 4096;
 
-type Channels = Arc<Mutex<HashMap<Vec<u8>, watch::Sender<()>>>>;
+type Channels = Arc<Mutex<HashMap<Vec<u8>, watch::Sender<u64>>>>;
 
 pub struct Subscriptions {
     client: Client,
-    live: tokio::sync::Mutex<Option<(MultiplexedConnection, Channels)>>,
+    connection: tokio::sync::Mutex<Option<MultiplexedConnection>>,
+    /// Each connection has its own, so that the end of an old one clears nothing of the new.
+    channels: Mutex<Channels>,
 }
 
 impl Subscriptions {
     pub fn new(server: &ConnectionInfo) -> Self {
         let resp3 = server.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
         let client = Client::open(server.clone().set_redis_settings(resp3));
-        Self { client: client.expect("parsed connection info always opens"), live: tokio::sync::Mutex::default() }
+        let (connection, channels) = Default::default();
+        Self { client: client.expect("parsed connection info always opens"), connection, channels }
     }
 
-    /// The receiver closes when the subscription is lost.
-    pub async fn subscribe(&self, channel: &str, sharded: bool) -> RedisResult<watch::Receiver<()>> {
-        let mut live = self.live.lock().await;
-        if let Some((_, channels)) = live.as_ref()
-            && let Some(known) = channels.lock().get(channel.as_bytes())
-        {
-            return Ok(known.subscribe());
+    pub fn get(&self, channel: &str) -> Option<watch::Receiver<u64>> {
+        self.channels.lock().lock().get(channel.as_bytes()).map(watch::Sender::subscribe)
+    }
+
+    pub async fn subscribe(&self, channel: &str, sharded: bool) -> RedisResult<()> {
+        let mut open = self.connection.lock().await;
+        if self.get(channel).is_some() {
+            return Ok(());
         }
-        let (mut connection, channels) = match live.take() {
-            Some(open) if open.1.lock().len() < MAX_CHANNELS => open,
-            _ => self.connect().await?,
+        let has_room = self.channels.lock().lock().len() < MAX_CHANNELS;
+        let connection = match &mut *open {
+            Some(connection) if has_room => connection,
+            _ => {
+                let (connection, channels) = self.connect().await?;
+                std::mem::replace(&mut *self.channels.lock(), channels).lock().clear();
+                open.insert(connection)
+            }
         };
-        redis::cmd(if sharded { "SSUBSCRIBE" } else { "SUBSCRIBE" }).arg(channel).exec_async(&mut connection).await?;
-        let (sender, receiver) = watch::channel(());
-        channels.lock().insert(channel.into(), sender);
-        *live = Some((connection, channels));
-        Ok(receiver)
+        let command = if sharded { "SSUBSCRIBE" } else { "SUBSCRIBE" };
+        if let Err(error) = redis::cmd(command).arg(channel).exec_async(connection).await {
+            *open = None;
+            self.channels.lock().lock().clear();
+            return Err(error);
+        }
+        self.channels.lock().lock().insert(channel.into(), watch::Sender::new(0));
+        Ok(())
     }
 
     async fn connect(&self) -> RedisResult<(MultiplexedConnection, Channels)> {
@@ -62,7 +74,7 @@ fn deliver(channels: &Channels, push: &PushInfo) {
     let mut channels = channels.lock();
     match (&push.kind, push.data.first()) {
         (PushKind::Message | PushKind::SMessage, Some(Value::BulkString(channel))) => {
-            channels.get(channel).inspect(|listeners| listeners.send_replace(()));
+            channels.get(channel).inspect(|listeners| listeners.send_modify(|heard| *heard += 1));
         }
         // Redis ends a sharded subscription when its slot moves.
         (PushKind::SUnsubscribe, Some(Value::BulkString(channel))) => drop(channels.remove(channel)),

@@ -16,6 +16,8 @@ use super::view::{Claim, Layout, View};
 use super::{Node, Seeds, Slot, StoreError, Topology};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// A Sentinel can take most of a second to notice its own promotion, which leaves little to add.
+const SENTINEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Watchers {
     seeds: Seeds,
@@ -174,6 +176,6 @@ async fn poll_sentinel(watchers: Weak<Watchers>, index: usize, mut sentinel: Sen
             watchers.redraw(&mut watchers.watched.lock());
         }
         drop(watchers);
-        tokio::time::sleep(POLL_INTERVAL).await;
+        tokio::time::sleep(SENTINEL_POLL_INTERVAL).await;
     }
 }

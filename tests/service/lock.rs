@@ -3,14 +3,14 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use seckill::lock::{Client, Error, FencedLock};
+use seckill::lock::{Client, Error, Lock, RedisLock};
 
 use crate::harness::{shared_cluster, single_redis, until};
 use crate::sandbox::{Proxy, RedisServer, Signal, primary_and_replica};
 
 const LONG: Duration = Duration::from_secs(30);
 
-async fn lock_on(urls: &str) -> FencedLock {
+async fn lock_on(urls: &str) -> RedisLock {
     Client::connect(urls).await.unwrap().fenced_lock("job").unwrap()
 }
 

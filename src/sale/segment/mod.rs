@@ -27,7 +27,7 @@ use super::batcher::Batcher;
 use super::queue::Queue;
 use super::record::Record;
 use crate::ledger::{Command, Order, OrderKey, Outcome, ProductId, SegmentIndex, UserId};
-use crate::lock::{self, FencedLock};
+use crate::lock::{self, Lock, RedisLock};
 use crate::store::{Slot, Store};
 use crate::telemetry::ProductMetrics;
 use backlog::Backlog;
@@ -45,7 +45,7 @@ pub struct Segment {
     product: ProductId,
     keys: Keys,
     store: Store,
-    lock: FencedLock,
+    lock: RedisLock,
     pace: Pace,
     queue: Queue<Ticket>,
     backlog: Backlog,
@@ -130,7 +130,7 @@ impl Segment {
 }
 
 /// A lock among a segment's keys.
-pub fn lock_named(locks: &lock::Client, record: &Record, index: SegmentIndex, name: &str) -> FencedLock {
+pub fn lock_named(locks: &lock::Client, record: &Record, index: SegmentIndex, name: &str) -> RedisLock {
     let lock = locks.fenced_lock(&format!("{}:{name}", key_prefix(record, index)));
-    lock.expect("a segment's keys have a hash tag").with_lease(LEASE).with_unreplicated_grants()
+    lock.expect("a segment's keys have a hash tag").with_lease(LEASE).impatient()
 }

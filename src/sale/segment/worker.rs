@@ -34,7 +34,7 @@ impl Segment {
     /// Answers the batch, or leaves it to be run again.
     async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
         let asked_at = Instant::now();
-        let Some((guard, snapshot)) = self.lock_and_read(batch).await? else { return Ok(()) };
+        let Some((grant, snapshot)) = self.lock_and_read(batch).await? else { return Ok(()) };
         let granted_at = Instant::now();
         batch.waiting_since().inspect(|since| self.metrics.lock_wait.record(granted_at - *since));
         batch.enter_commit();
@@ -43,7 +43,7 @@ impl Segment {
         let Decision { outcomes, writes } = ledger::decide(snapshot, batch.credits(), batch.commands());
         self.simulate_work(&outcomes).await;
 
-        match self.commit_and_unlock(guard, &writes).await {
+        match self.commit_and_unlock(grant, &writes).await {
             Ok(Released::Done) => {
                 self.metrics.lock_hold.record(granted_at.elapsed());
                 self.metrics.batch_size.record(batch.len() as f64);

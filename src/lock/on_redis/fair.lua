@@ -1,0 +1,74 @@
+-- An exclusive lock whose line of waiters is shared with Redisson's fair lock.
+-- KEYS: lock, token counter, the line, each waiter's timeout, the deadlines of our own waiters.
+local lock, token, line, timeouts, deadlines = unpack(KEYS)
+-- Redisson takes this off every timeout when one of its waiters leaves the line.
+local REDISSON_TURN_MS = 300000
+local now = milliseconds()
+
+local function leave(waiter)
+  redis.call('ZREM', timeouts, waiter)
+  redis.call('ZREM', deadlines, waiter)
+  return redis.call('LREM', line, 1, waiter) == 1
+end
+
+local function is_past(times, waiter)
+  local time = redis.call('ZSCORE', times, waiter)
+  return time and tonumber(time) <= now
+end
+
+local function wake_first()
+  local first = redis.call('LINDEX', line, 0)
+  if first and redis.call('EXISTS', lock) == 0 then redis.call(publish, channel .. ':' .. first, 0) end
+end
+
+local function drop_dead_waiters()
+  local dropped = false
+  for _, waiter in ipairs(redis.call('ZRANGE', deadlines, '-inf', now, 'BYSCORE')) do
+    dropped = waiter ~= owner and leave(waiter) or dropped
+  end
+  while true do
+    local first = redis.call('LINDEX', line, 0)
+    if not first or first == owner or not is_past(timeouts, first) then return dropped end
+    dropped = leave(first)
+  end
+end
+
+-- The timeout is our deadline, plus what Redisson's waiters ahead will take off it.
+local function join()
+  local deadline, last_deadline = now + patience, redis.call('ZSCORE', deadlines, owner)
+  if last_deadline and redis.call('ZSCORE', timeouts, owner) then
+    redis.call('ZINCRBY', timeouts, deadline - last_deadline, owner)
+  else
+    leave(owner)
+    local theirs = math.max(0, redis.call('LLEN', line) - redis.call('ZCARD', deadlines))
+    redis.call('ZADD', timeouts, deadline + theirs * REDISSON_TURN_MS, owner)
+    redis.call('RPUSH', line, owner)
+  end
+  redis.call('ZADD', deadlines, deadline, owner)
+end
+
+local function acquire()
+  local has_moved = drop_dead_waiters()
+  local first = redis.call('LINDEX', line, 0)
+  local is_next = redis.call('EXISTS', lock) == 0 and (not first or first == owner)
+  if not is_next and not holds(lock, owner) then
+    if patience ~= '0' then join() else leave(owner) end
+    if has_moved then wake_first() end
+    return {'taken', 1, redis.call('PTTL', lock)}
+  end
+
+  if first then leave(owner) end
+  redis.call('HSET', lock, owner, 1)
+  redis.call('PEXPIRE', lock, lease)
+  return {'granted', redis.call('INCR', token)}
+end
+
+local function renew() return extend(lock, owner) end
+
+local function release()
+  local held = holds(lock, owner)
+  if held then redis.call('DEL', lock) else leave(owner) end
+  drop_dead_waiters()
+  wake_first()
+  return held and 'done' or 'lost'
+end

@@ -1,0 +1,49 @@
+use std::sync::LazyLock;
+
+use crate::store::Script;
+
+pub const FENCED_SOURCE: &str = include_str!("fenced.lua");
+pub const SEMAPHORE_SOURCE: &str = include_str!("semaphore.lua");
+pub const EXPIRING_SEMAPHORE_SOURCE: &str = include_str!("expiring_semaphore.lua");
+const READ_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("read.lua"));
+const WRITE_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("write.lua"));
+
+pub static FENCED: LazyLock<Kind> = LazyLock::new(|| Kind::new(FENCED_SOURCE));
+pub static FAIR: LazyLock<Kind> =
+    LazyLock::new(|| Kind { has_a_channel_for_each_waiter: true, ..Kind::new(include_str!("fair.lua")) });
+pub static READ: LazyLock<Kind> = LazyLock::new(|| Kind::new(READ_SOURCE));
+pub static WRITE: LazyLock<Kind> = LazyLock::new(|| Kind::new(WRITE_SOURCE));
+pub static SEMAPHORE: LazyLock<Kind> = LazyLock::new(|| Kind { expires: false, ..Kind::new(SEMAPHORE_SOURCE) });
+pub static EXPIRING_SEMAPHORE: LazyLock<Kind> = LazyLock::new(|| Kind::new(EXPIRING_SEMAPHORE_SOURCE));
+
+/// All that tells one kind of lock from another. `prelude.lua` gives the scripts' contract.
+pub struct Kind {
+    pub acquire: Script,
+    pub renew: Script,
+    pub release: Script,
+    pub expires: bool,
+    pub has_a_channel_for_each_waiter: bool,
+}
+
+impl Kind {
+    fn new(source: &str) -> Self {
+        // A holder must be able to keep and end its hold on a Redis that is out of memory.
+        let even_out_of_memory = |call| with_shebang("#!lua flags=allow-oom", source, call);
+        Self {
+            acquire: script(source, "acquire()"),
+            renew: even_out_of_memory("renew()"),
+            release: even_out_of_memory("release()"),
+            expires: true,
+            has_a_channel_for_each_waiter: false,
+        }
+    }
+}
+
+/// Replies with what `call` returns, given the functions of the prelude and of `source`.
+pub fn script(source: &str, call: &str) -> Script {
+    with_shebang("#!lua", source, call)
+}
+
+fn with_shebang(shebang: &str, source: &str, call: &str) -> Script {
+    Script::new(format!("{shebang}\n{}{source}return {call}", include_str!("prelude.lua")))
+}

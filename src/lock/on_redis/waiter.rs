@@ -1,0 +1,59 @@
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::store::Store;
+
+/// Between attempts while Redis fails, or cannot be subscribed to.
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
+
+/// The time between one attempt and the next, for every primitive on Redis.
+pub struct Waiter {
+    started: Instant,
+    patience: Duration,
+    poll_interval: Duration,
+}
+
+/// A channel as it stood just before an attempt, so that no message after that is missed.
+pub struct Mark<'a> {
+    store: &'a Store,
+    channel: &'a str,
+    messages: Option<(u64, watch::Receiver<u64>)>,
+}
+
+impl<'a> Mark<'a> {
+    pub fn new(store: &'a Store, channel: &'a str) -> Self {
+        let messages = store.subscription(channel).map(|counter| (*counter.clone().borrow(), counter));
+        Self { store, channel, messages }
+    }
+
+    async fn hear(self, messages: u64) {
+        if let Some((before, mut counter)) = self.messages {
+            let _heard_or_cut_off = counter.wait_for(|heard| *heard >= before + messages).await;
+        // A new subscription returns at once: the message may have come just before it.
+        } else if !self.store.subscribe(self.channel).await {
+            sleep(RETRY_PAUSE).await;
+        }
+    }
+}
+
+impl Waiter {
+    pub fn new(patience: Duration, poll_interval: Duration) -> Self {
+        Self { started: Instant::now(), patience, poll_interval }
+    }
+
+    pub fn time_left(&self) -> Duration {
+        self.patience.saturating_sub(self.started.elapsed())
+    }
+
+    /// Waits for this many messages since the mark. A lease that ends sends none.
+    pub async fn listen(&self, mark: Mark<'_>, messages: u64, lease_left: Duration) {
+        let longest = self.poll_interval.min(self.time_left()).min(lease_left.max(Duration::from_millis(1)));
+        let _time_to_ask = timeout(longest, mark.hear(messages)).await;
+    }
+
+    pub async fn pause(&self) {
+        sleep(RETRY_PAUSE.min(self.time_left())).await;
+    }
+}

@@ -1,0 +1,18 @@
+-- The writer of a read-write lock. It follows rw_lock.lua.
+local field = owner .. ':write'
+
+local function acquire()
+  if redis.call('EXISTS', lock) == 1 and not holds(lock, field) then return taken() end
+  redis.call('HSET', lock, 'mode', 'write', field, 1)
+  redis.call('PEXPIRE', lock, lease)
+  return {'granted', redis.call('INCR', token)}
+end
+
+local function renew() return extend(lock, field) end
+
+local function release()
+  if redis.call('HDEL', lock, field) == 0 then return 'lost' end
+  leave_to_readers()
+  wake(1)
+  return 'done'
+end
