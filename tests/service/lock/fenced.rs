@@ -3,23 +3,13 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use parking_lot::Mutex;
-use seckill::lock::{Client, Error, Lock, RedisLock};
+use seckill::lock::{Client, Error, Lock};
 
-use crate::harness::{shared_cluster, single_redis, until};
-use crate::sandbox::{Proxy, RedisServer, Signal, primary_and_replica};
-
-const LONG: Duration = Duration::from_secs(30);
-
-async fn lock_on(urls: &str) -> RedisLock {
-    Client::connect(urls).await.unwrap().fenced_lock("job").unwrap()
-}
+use super::*;
+use crate::harness::{shared_cluster, until};
 
 async fn waiters(redis: &RedisServer) -> usize {
     redis.ask(&["ZCARD", "{job}:turns"]).await.unwrap()
-}
-
-async fn is_free(redis: &RedisServer) -> bool {
-    !redis.ask::<bool>(&["EXISTS", "job"]).await.unwrap()
 }
 
 #[tokio::test]
@@ -136,26 +126,37 @@ async fn a_dropped_guard_and_a_cancelled_wait_leave_nothing_behind() {
 }
 
 #[tokio::test]
-async fn lost_replies_neither_double_a_hold_nor_fail_a_release() {
+async fn a_fixed_lease_is_not_renewed_and_its_end_is_told() {
     let redis = single_redis().await;
-    let proxy = Proxy::start(redis.port).await.unwrap();
-    let lock = lock_on(&proxy.url()).await;
-    lock.acquire_within(LONG).await.unwrap().release().await.unwrap();
-
-    proxy.lose_reply_to("EVALSHA");
-    let guard = lock.try_acquire().await.unwrap().unwrap();
-    assert!(proxy.has_lost_it());
-    proxy.lose_reply_to("EVALSHA");
-    guard.release().await.unwrap();
-    assert!(proxy.has_lost_it() && is_free(&redis).await);
+    let lock = lock_on(&redis.url()).await;
+    let first = lock.clone().with_fixed_lease(SHORT_LEASE).acquire_within(LONG).await.unwrap();
+    let second = lock.acquire_within(Duration::MAX).await.unwrap();
+    timeout(LONG, first.lost()).await.unwrap();
+    assert!(first.is_lost() && !second.is_lost() && second.token() > first.token());
 }
 
 #[tokio::test]
-async fn a_grant_that_the_replica_lacks_is_not_reported() {
-    let [primary, replica] = primary_and_replica(&[]).await.unwrap();
-    let lock = lock_on(&primary.url()).await;
-    replica.process.signal(Signal::STOP).unwrap();
-    assert!(matches!(lock.try_acquire().await, Err(Error::Unavailable(_))));
+async fn a_release_sends_only_the_next_waiter_to_redis() {
+    let redis = single_redis().await;
+    let lock = lock_on(&redis.url()).await;
+    let take_turns = async |_| {
+        for _ in 0..10 {
+            lock.acquire_within(LONG).await.unwrap().release().await.unwrap();
+        }
+    };
+    join_all((0..32).map(take_turns)).await;
+    let stats: String = redis.ask(&["INFO", "commandstats"]).await.unwrap();
+    let calls: u32 = stats.split_once("evalsha:calls=").unwrap().1.split_once(',').unwrap().0.parse().unwrap();
+    // A turn is three calls: join, take, release. If all woke at each release it would be 33.
+    assert!(calls < 320 * 8, "{calls}");
+}
+
+#[tokio::test]
+async fn a_key_of_another_type_is_named_at_once() {
+    let (redis, client) = redis_and_client().await;
+    redis.ask::<()>(&["SET", "job", "text"]).await.unwrap();
+    let refusal = timeout(LONG, client.fenced_lock("job").unwrap().acquire_within(HOUR)).await.unwrap();
+    assert!(matches!(refusal, Err(Error::InvalidInput(why)) if why.contains("job")));
 }
 
 #[tokio::test]
