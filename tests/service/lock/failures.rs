@@ -66,6 +66,7 @@ async fn a_release_that_is_sent_again_is_no_error_and_spares_the_next_holder() {
     }
     let successor = next.acquire_within(LONG).await.unwrap();
     release.await.unwrap();
+    assert!(!is_free(&redis).await);
     successor.release().await.unwrap();
 }
 
