@@ -1,16 +1,13 @@
 //! One round trip to one primary: the calls, then the barrier and `WAIT` that they need.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use redis::{Pipeline, ServerError, Value};
+use redis::{ServerError, Value};
 
 use super::{Ack, Call, Durability, Node, Policy, Script, StoreError};
 
 static BARRIER: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("barrier.lua")));
-
-/// Well inside the reply timeout, so that a slow replica does not cost the connection.
-const WAIT_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// Where one call stands.
 #[derive(Clone)]
@@ -68,29 +65,23 @@ async fn round_trip(
     let ack = if healthy_replicas == 0 || policy.durability == Durability::Primary { Ack::Primary } else { ack };
     let first = share[0].0;
 
-    let mut pipeline = Pipeline::with_capacity(share.len() + 2);
     let mut missing: Vec<&str> = share
         .iter()
         .filter(|(_, answer)| matches!(answer, Answer::NeedsScript))
         .filter_map(|(call, _)| Some(call.script?.source.as_str()))
         .collect();
     missing.dedup();
-    for source in &missing {
-        pipeline.cmd("SCRIPT").arg("LOAD").arg(source);
-    }
-    for (call, _) in share {
-        pipeline.add_command(call.command.clone());
-    }
+    let mut commands: Vec<_> =
+        missing.iter().map(|source| redis::cmd("SCRIPT").arg("LOAD").arg(source).take()).collect();
+    commands.extend(share.iter().map(|(call, _)| call.command.clone()));
     if ack == Ack::Barrier {
         let key = format!("seckill:{{{}}}:barrier", first.slot.tag());
-        pipeline.cmd("EVAL").arg(&BARRIER.source).arg(1).arg(key);
-    }
-    if ack != Ack::Primary {
-        pipeline.cmd("WAIT").arg(healthy_replicas).arg(WAIT_TIMEOUT.as_millis());
+        commands.push(redis::cmd("EVAL").arg(&BARRIER.source).arg(1).arg(key).take());
     }
 
-    let pool = if first.urgent { &node.urgent_pool } else { &node.pool };
-    let mut replies = pool.send(&pipeline).await.map_err(|error| Answer::Final(Err(error)))?;
+    let convoys = if first.urgent { &node.urgent_convoys } else { &node.convoys };
+    let replicas = if ack == Ack::Primary { 0 } else { healthy_replicas };
+    let mut replies = convoys.send(commands, replicas).await.map_err(|error| Answer::Final(Err(error)))?;
     let acknowledgement = replies.split_off(missing.len() + share.len());
     let calls = replies.split_off(missing.len());
     if let Some(error) = first_error(&replies) {

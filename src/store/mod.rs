@@ -3,6 +3,7 @@
 //! A single Redis is a map of one shard, so nothing above this module tells it from a cluster.
 
 mod call;
+mod convoy;
 mod error;
 mod exchange;
 mod fitness;

@@ -1,14 +1,16 @@
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use metrics::{Counter, Histogram};
 use parking_lot::Mutex;
 use redis::{ConnectionAddr, ConnectionInfo, Pipeline, Value};
 
+use super::convoy::Convoys;
 use super::pool::Pool;
 use super::subscriptions::Subscriptions;
 use super::{Info, StoreError};
 
-/// `WAIT` blocks its connection, so this bounds the commits in flight on one primary.
+/// `WAIT` blocks its connection, so this bounds the convoys in flight on one primary.
 const POOL_SIZE: usize = 128;
 /// For lease renewals and topology polls, which must not queue behind commits.
 const URGENT_POOL_SIZE: usize = 8;
@@ -19,8 +21,8 @@ const SILENCE: Duration = Duration::from_millis(500);
 pub struct Node {
     address: String,
     pub(super) uses_tls: bool,
-    pub(super) pool: Pool,
-    pub(super) urgent_pool: Pool,
+    pub(super) convoys: Arc<Convoys>,
+    pub(super) urgent_convoys: Arc<Convoys>,
     pub(super) subscriptions: Subscriptions,
     /// The last poll's count of healthy replicas; `None` before the first.
     health: Mutex<Option<Result<u32, StoreError>>>,
@@ -34,8 +36,8 @@ impl Node {
         let address = server.addr().to_string();
         Self {
             uses_tls: matches!(server.addr(), ConnectionAddr::TcpTls { .. }),
-            pool: Pool::new(server, POOL_SIZE),
-            urgent_pool: Pool::new(server, URGENT_POOL_SIZE),
+            convoys: Convoys::new(Pool::new(server, POOL_SIZE)),
+            urgent_convoys: Convoys::new(Pool::new(server, URGENT_POOL_SIZE)),
             subscriptions: Subscriptions::new(server),
             health: Mutex::new(None),
             last_polled: Mutex::new(Instant::now()),
@@ -87,7 +89,7 @@ impl Node {
     }
 
     pub(super) async fn ask_text(&self, command: &str, arguments: &[&str]) -> Result<String, StoreError> {
-        let replies = self.urgent_pool.send(Pipeline::new().cmd(command).arg(arguments)).await?;
+        let replies = self.urgent_convoys.pool.send(Pipeline::new().cmd(command).arg(arguments)).await?;
         let reply = replies.into_iter().next().unwrap_or(Value::Nil);
         reply.extract_error().and_then(|reply| Ok(redis::from_redis_value(reply)?)).map_err(|error| {
             let address = &self.address;

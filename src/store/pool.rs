@@ -32,42 +32,36 @@ impl Pool {
         Self { connections, address: server.addr().to_string() }
     }
 
-    /// One reply for each command, errors among them.
     pub async fn send(&self, pipeline: &Pipeline) -> Result<Vec<Value>, StoreError> {
+        self.checkout().await?.send(pipeline).await
+    }
+
+    pub async fn checkout(&self) -> Result<Checkout<'_>, StoreError> {
         let address = &self.address;
-        let mut checkout = match tokio::time::timeout(TIMEOUT, self.connections.get()).await {
-            Ok(Ok(connection)) => Checkout { connection: Some(connection) },
+        match tokio::time::timeout(TIMEOUT, self.connections.get()).await {
+            Ok(Ok(connection)) => Ok(Checkout { pool: self, connection }),
             Ok(Err(managed::PoolError::Backend(error))) => {
-                return Err(StoreError::not_applied(format!("cannot connect to Redis at {address}: {error}")));
+                Err(StoreError::not_applied(format!("cannot connect to Redis at {address}: {error}")))
             }
-            _ => return Err(StoreError::not_applied(format!("no connection to Redis at {address} in {TIMEOUT:?}"))),
-        };
-        checkout.send(pipeline).await.map_err(|error| {
-            // What broke this connection has probably broken the idle ones too.
-            self.connections.retain(|_, _| false);
-            StoreError::unknown(format!("no reply from Redis at {address}: {error}"))
+            _ => Err(StoreError::not_applied(format!("no connection to Redis at {address} in {TIMEOUT:?}"))),
+        }
+    }
+}
+
+pub struct Checkout<'a> {
+    pool: &'a Pool,
+    connection: Object<CheckWhenIdle>,
+}
+
+impl Checkout<'_> {
+    /// One reply for each command, errors among them.
+    pub async fn send(mut self, pipeline: &Pipeline) -> Result<Vec<Value>, StoreError> {
+        self.connection.req_packed_commands(pipeline, 0, pipeline.len()).await.map_err(|error| {
+            // This one may still be blocked in `WAIT`, and what broke it has probably broken the idle ones.
+            drop(Object::take(self.connection));
+            self.pool.connections.retain(|_, _| false);
+            StoreError::unknown(format!("no reply from Redis at {}: {error}", self.pool.address))
         })
-    }
-}
-
-/// Returns a connection to the pool only after its replies came, since one that failed or was
-/// abandoned may still be blocked in `WAIT`.
-struct Checkout {
-    connection: Option<Object<CheckWhenIdle>>,
-}
-
-impl Checkout {
-    async fn send(&mut self, pipeline: &Pipeline) -> Result<Vec<Value>, RedisError> {
-        let connection = self.connection.as_mut().expect("a checkout sends once");
-        let replies = connection.req_packed_commands(pipeline, 0, pipeline.len()).await?;
-        self.connection = None;
-        Ok(replies)
-    }
-}
-
-impl Drop for Checkout {
-    fn drop(&mut self) {
-        drop(self.connection.take().map(Object::take));
     }
 }
 
