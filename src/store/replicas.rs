@@ -35,6 +35,8 @@ impl ReplicaCount {
                 // A frozen replica keeps its link, so the mark outranks `online`.
                 before.max(seen.online).min(not_failed)
             }
+            // It may be a deposed primary, cut off with a minority of the Sentinels.
+            Marks::Unheard if self.count.is_none() => return seen.online.max(1),
             Marks::Nobody if self.short_since.is_some_and(|since| now - since >= GRACE) => seen.online,
             Marks::Nobody | Marks::Unheard => self.count.unwrap_or(0).max(seen.online),
         };
@@ -83,6 +85,12 @@ mod tests {
     fn a_new_instance_counts_a_replica_whose_link_is_down() {
         check(&[(0, 0, 0, NotFailed(1), 1)]);
         check(&[(0, 0, 1, NotFailed(1), 0)]);
+    }
+
+    #[test]
+    fn a_primary_is_not_taken_to_be_alone_before_the_sentinels_have_said_so() {
+        check(&[(0, 0, 0, Unheard, 1), (1, 0, 0, NotFailed(1), 1)]);
+        check(&[(0, 0, 0, Unheard, 1), (1, 0, 0, NotFailed(0), 0), (2, 0, 0, Unheard, 0)]);
     }
 
     #[test]
