@@ -34,7 +34,7 @@ impl SaleError {
     /// Once a request has written something, a failure no longer means that it did nothing.
     pub(super) fn after_a_write(self) -> Self {
         match self {
-            Self::Busy(_) | Self::Unavailable(_) | Self::SegmentMissing { .. } => {
+            Self::Busy(_) | Self::Unavailable(_) | Self::SegmentMissing { .. } | Self::Unreadable(_) => {
                 Self::OutcomeUnknown(self.to_string())
             }
             other => other,

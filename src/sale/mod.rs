@@ -147,11 +147,10 @@ impl Sales {
     pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, SaleError> {
         let change = async {
             lifecycle::change_rules(&self.catalog, id, change).await?;
+            let the_rest = async { self.catalog.fetch_or_recall(id).await?.view_of_the_rest().await };
             let view = match self.product(id, Freshness::Now).await {
                 // An operator must be able to pause a damaged sale, and to know that it worked.
-                Err(SaleError::SegmentMissing { .. }) => {
-                    self.catalog.fetch_or_recall(id).await?.view_of_the_rest().await
-                }
+                Err(SaleError::SegmentMissing { .. } | SaleError::Unreadable(_)) => the_rest.await,
                 view => view,
             };
             view.map_err(SaleError::after_a_write)

@@ -87,16 +87,16 @@ impl Product {
         }
     }
 
-    /// The product without its missing segments.
+    /// The product without its missing and unreadable segments.
     pub async fn view_of_the_rest(&self) -> Result<ProductView, SaleError> {
         let (mut rest, mut lost_segments) = (Vec::new(), Vec::new());
-        for read in self.read_each(Ack::Barrier).await {
+        for (segment, read) in self.segments.iter().zip(self.read_each(Ack::Barrier).await) {
             match read {
-                Err(SaleError::SegmentMissing { segment, .. }) => lost_segments.push(segment),
+                Err(SaleError::SegmentMissing { .. } | SaleError::Unreadable(_)) => lost_segments.push(segment.index),
                 read => rest.push(read?),
             }
         }
-        let proof = Proof::from_passes(&rest, &rest).ok_or(SaleError::Unreadable("every segment is missing".into()))?;
+        let proof = Proof::from_passes(&rest, &rest).ok_or(SaleError::Unreadable("every segment is lost".into()))?;
         Ok(ProductView { lost_segments, ..self.view(&proof) })
     }
 

@@ -12,7 +12,8 @@ pub const FORMAT: u32 = 1;
 /// Two keep a primary busy while one waits for its replicas. More only make the batches smaller.
 const DEFAULT_SEGMENTS_PER_PRIMARY: usize = 2;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// Not `Debug`, since `stored_as` spells out the secret.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     format: u32,
     pub id: ProductId,

@@ -60,13 +60,14 @@ async fn a_paused_holder_cannot_commit() {
     let overtake = async {
         until("the slow instance to hold the lock", || async { redis.ask(&["EXISTS", &lock]).await.unwrap() }).await;
         slow[0].instance.process.signal(Signal::STOP).unwrap();
-        Sale::named(&sale.id, &quick).buy("bob", 1).await.expect("created");
+        // A rival order would also stop it by taking its event's number. A withdrawal has no event.
+        Sale::named(&sale.id, &quick).restock(-1, "recall").await.expect("ok");
         slow[0].instance.process.signal(Signal::CONT).unwrap();
     };
     // It may also wake to find Redis's answers overdue, but it must not sell.
     let late = tokio::join!(sale.buy("ann", 1), overtake).0;
     assert!(matches!(late.outcome(), "sold_out" | "unavailable"), "{}", late.text);
-    Sale::named(&sale.id, &quick).check_books(json!({"sold": 1})).await;
+    Sale::named(&sale.id, &quick).check_books(json!({"total": 0, "sold": 0})).await;
 }
 
 #[tokio::test]
@@ -105,4 +106,23 @@ async fn a_missing_segment_is_never_read_as_empty_nor_made_again() {
     assert_eq!(sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok").body["lost_segments"], json!([1]));
     sale.buy(&users[0], 1).await.expect("paused");
     assert!(!shop.ask::<bool>(lost, &["EXISTS", &key_of(lost, "stock")]).await);
+}
+
+#[tokio::test]
+async fn a_write_beside_a_damaged_segment_is_never_said_to_have_done_nothing() {
+    let shop = Shop::open().await;
+    let sale = shop.sale(json!({"stock": 200, "segments": 2})).await;
+    let (users, segments) = (sale.a_user_of_each_segment().await, sale.segments().await);
+    shop.ask::<()>(&segments[1], &["HSET", &key_of(&segments[1], "stock"), "sold", "many"]).await;
+
+    assert_eq!(sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok").body["lost_segments"], json!([1]));
+    sale.buy(&users[0], 1).await.expect("paused");
+    // A withdrawal whose key belongs to the sound segment goes through, and only its answer fails.
+    let stock = key_of(&segments[0], "stock");
+    let withdrawn = || async { shop.ask::<u64>(&segments[0], &["HGET", &stock, "withdrawn"]).await };
+    let mut keys = (0..40).map(|number| number.to_string());
+    while sale.restock(-1, &keys.next().unwrap()).await.outcome() == "unavailable" {
+        assert_eq!(withdrawn().await, 0);
+    }
+    assert_eq!(withdrawn().await, 1);
 }

@@ -166,6 +166,8 @@ async fn the_audit_tells_a_violation_from_not_having_run() {
     redis.ask::<()>(&["DEL", &key_of(&sale.segments().await[1], "stock")]).await.unwrap();
     assert!(terminal.run(&audit).await.failed(1, "do not add up").stdout.contains("1  segment_missing"));
     terminal.run(&format!("export {}", sale.id)).await.failed(1, "segment 1");
+    let pause = terminal.run(&format!("pause {}", sale.id)).await;
+    assert!(pause.status == Some(0) && pause.stdout.contains("1 (not in the counts)"), "{pause:?}");
     let partial = terminal.run(&format!("export {} --partial", sale.id)).await;
     assert!(partial.status == Some(0) && partial.stderr.contains("left out: 1"), "{partial:?}");
 

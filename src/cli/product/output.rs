@@ -45,7 +45,9 @@ impl Output {
             ("Segments", grouped(product.segments.get())),
             ("Batch", grouped(product.batch.get())),
         ];
-        self.show(product, table(rows.map(|(name, value)| [name.into(), value]), &[]))
+        let lost: Vec<String> = product.lost_segments.iter().map(ToString::to_string).collect();
+        let lost = (!lost.is_empty()).then(|| ("Lost segments", format!("{} (not in the counts)", lost.join(", "))));
+        self.show(product, table(rows.into_iter().chain(lost).map(|(name, value)| [name.into(), value]), &[]))
     }
 
     pub fn products(self, list: &ProductList) -> Result<()> {
