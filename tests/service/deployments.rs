@@ -5,8 +5,11 @@ use std::net::TcpListener;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, tally};
+use crate::harness::{Sale, Service, tally, until};
 use crate::sandbox::{Cluster, RedisServer, SENTINEL_MASTER, primary_and_replica, sentinels_of};
+
+const LEAST_ACL: &str = include_str!("../../deploy/seckill.acl");
+const LEAST_SENTINEL_ACL: &str = include_str!("../../deploy/sentinel.acl");
 
 /// Uses every script and command that the service has, from two instances.
 async fn run_a_whole_sale(redis: &str, flags: &[&str]) {
@@ -27,8 +30,8 @@ async fn run_a_whole_sale(redis: &str, flags: &[&str]) {
 }
 
 /// Returns the URLs with the user's name and password.
-async fn add_least_user(servers: &[RedisServer]) -> String {
-    let rules = include_str!("../../deploy/seckill.acl").split_whitespace();
+async fn add_user(servers: &[RedisServer], acl: &str) -> String {
+    let rules = acl.split_whitespace();
     let command: Vec<&str> = ["ACL", "SETUSER", "shop", "on", ">hunter@2"].into_iter().chain(rules).collect();
     for server in servers {
         server.ask::<()>(&command).await.unwrap();
@@ -47,7 +50,7 @@ async fn denied_commands(server: &RedisServer) -> Vec<String> {
 async fn the_published_acl_is_enough_on_a_cluster_and_on_a_primary_with_a_replica() {
     let (cluster, pair) = (Cluster::start(3, &[]).await.unwrap(), primary_and_replica(&[]).await.unwrap());
     for servers in [&cluster.servers[..], &pair] {
-        run_a_whole_sale(&add_least_user(servers).await, &[]).await;
+        run_a_whole_sale(&add_user(servers, LEAST_ACL).await, &[]).await;
         assert_eq!(join_all(servers.iter().map(denied_commands)).await.concat(), [""; 0]);
     }
 }
@@ -56,12 +59,27 @@ async fn the_published_acl_is_enough_on_a_cluster_and_on_a_primary_with_a_replic
 async fn sentinels_without_a_password_lead_to_a_primary_with_one() {
     let pair = primary_and_replica(&[]).await.unwrap();
     let sentinels = sentinels_of(&pair[0]).await.unwrap();
-    add_least_user(&pair).await;
+    add_user(&pair, LEAST_ACL).await;
     let urls = RedisServer::urls(&sentinels).replace("//", "//shop:hunter%402@");
     run_a_whole_sale(&urls, &["--sentinel-master", SENTINEL_MASTER, "--min-replicas", "1"]).await;
 
     let misnamed = Service::start(&urls, &["--sentinel-master", "other"]).await;
     misnamed.call("GET /readyz", Value::Null).await.expect("unavailable");
+}
+
+#[tokio::test]
+async fn the_published_acl_is_enough_on_a_sentinel() {
+    let pair = primary_and_replica(&[]).await.unwrap();
+    let sentinels = sentinels_of(&pair[0]).await.unwrap();
+    add_user(&pair, LEAST_ACL).await;
+    let urls = add_user(&sentinels, LEAST_SENTINEL_ACL).await;
+    // Or an instance that is refused as `shop` would get in without a name.
+    for sentinel in &sentinels {
+        sentinel.ask::<()>(&["ACL", "SETUSER", "default", "-sentinel|master"]).await.unwrap();
+    }
+    let services = [Service::start(&urls, &["--sentinel-master", SENTINEL_MASTER]).await];
+    until("readiness", || async { services[0].call("GET /readyz", Value::Null).await.status == 200 }).await;
+    Sale::create(&services, json!({"stock": 1})).await.buy("ann", 1).await.expect("created");
 }
 
 #[tokio::test]
