@@ -82,8 +82,9 @@ impl Product {
             if let Ok(turn) = turn {
                 let _advisory = turn.release().await;
             }
+            let met_nobody = asked > 0 && unmet.len() == asked;
             waiters = self.refute(unmet).await;
-            if asked > 0 && waiters.len() == asked {
+            if met_nobody && !waiters.is_empty() {
                 // The units exist but were out of reach: in escrow, or with a slow donor.
                 self.transfers.slow_donors.lock().clear();
                 self.settle_escrow().await;
