@@ -32,7 +32,7 @@ impl<'de> Deserialize<'de> for Timestamp {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("must be a time with an offset, such as 2027-11-11T00:00:00+08:00")]
+#[error("must be a time with an offset, such as 2027-11-11T00:00:00+08:00, and before 9999-12-30")]
 pub struct InvalidTime;
 
 impl FromStr for Timestamp {

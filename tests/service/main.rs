@@ -19,6 +19,7 @@ mod outages;
 mod overload;
 mod product_command;
 mod products;
+mod races;
 mod running;
 mod selling;
 mod shop_example;

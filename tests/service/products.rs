@@ -118,7 +118,11 @@ async fn nothing_of_a_deleted_product_reaches_its_successor_on_any_instance() {
 
     admin.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
     admin.admin("PUT", "", settings).await.expect("created");
-    assert_eq!(elsewhere.read("").await["available"], 1);
+    // Without the admin token, a proof of the old product could answer this.
+    assert_eq!(
+        elsewhere.service().call(&format!("GET /products/{}", admin.id), Value::Null).await.body["available"],
+        1
+    );
     assert_ne!(elsewhere.buy_with_key("ann", 1, "k").await.expect("created").order_id(), old_order.order_id());
     elsewhere
         .service()

@@ -43,6 +43,16 @@ async fn the_first_answer_that_fits_wins_on_every_instance_with_stock_or_without
 }
 
 #[tokio::test]
+async fn a_change_of_rules_outlasts_another_instances_verdict_of_sold_out() {
+    let shop = Shop::open().await;
+    let admin = Sale::create(&shop.services[..1], json!({"stock": 0})).await;
+    let elsewhere = Sale::named(&admin.id, &shop.services[1..]);
+    elsewhere.buy("ann", 1).await.expect("sold_out");
+    admin.admin("PATCH", "", json!({"paused": true})).await.expect("ok");
+    elsewhere.buy("ann", 1).await.expect("paused");
+}
+
+#[tokio::test]
 async fn a_limit_set_later_counts_what_a_user_already_has() {
     let shop = Shop::open().await;
     let sale = shop.sale(json!({"stock": 20})).await;
@@ -133,7 +143,8 @@ async fn bad_changes_name_their_field() {
     let shop = Shop::open().await;
     let sale = shop.sale(json!({"stock": 1})).await;
     let reversed = json!({"stock": 1, "opens_at": "2030-01-02T00:00:00Z", "closes_at": "2030-01-01T00:00:00Z"});
-    let cases: [(&str, &str, Value, &str); 7] = [
+    let cases: [(&str, &str, Value, &str); 8] = [
+        ("PATCH", "", json!({"closes_at": "9999-12-31T23:59:59Z"}), "before 9999-12-30"),
         ("PATCH", "", json!({"opens_at": "2030-01-01T00:00:00"}), "opens_at: must be a time with an offset"),
         ("PATCH", "", json!({"stock": 5}), "stock"),
         ("PATCH", "", json!({"paused": "yes"}), "paused"),

@@ -53,9 +53,25 @@ async fn a_winner_who_retries_after_the_sellout_gets_the_order() {
     for user in 0..4 {
         sale.buy_with_key(user, 1, "k").await.expect("sold_out");
     }
+    // The look-up takes no lock.
+    for segment in &sale.segments().await {
+        shop.ask::<()>(segment, &["HSET", &key_of(segment, "lock"), "another-client:1", "1"]).await;
+    }
     for _instance in 0..2 {
         assert_eq!(sale.buy_with_key("ann", 1, "k").await.expect("ok").body, order);
     }
+}
+
+#[tokio::test]
+async fn a_verdict_of_sold_out_is_void_after_250_ms() {
+    let shop = Shop::open().await;
+    let admin = Sale::create(&shop.services[..1], json!({"stock": 0})).await;
+    let elsewhere = Sale::named(&admin.id, &shop.services[1..]);
+    elsewhere.buy("ann", 1).await.expect("sold_out");
+    admin.restock(1, "truck").await.expect("ok");
+    // The promised bound itself. A slow machine only makes it longer.
+    tokio::time::sleep(std::time::Duration::from_millis(250)).await;
+    elsewhere.buy("ann", 1).await.expect("created");
 }
 
 #[tokio::test]

@@ -87,24 +87,6 @@ async fn units_behind_a_held_lock_are_passed_over_and_never_called_sold_out() {
 }
 
 #[tokio::test]
-async fn a_buyer_who_waits_for_another_segments_lock_does_not_block_their_own() {
-    let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
-    let sale = shop.sale(json!({"stock": 200, "segments": 2})).await;
-    let (users, segments) = (sale.a_user_of_each_segment().await, sale.segments().await);
-    let lock = key_of(&segments[1], "lock");
-    shop.ask::<()>(&segments[1], &["HSET", &lock, "another-client:1", "1"]).await;
-    let neighbour = async {
-        until("the wait for the donor", || async {
-            shop.ask(&segments[1], &["EXISTS", &format!("{lock}:turns")]).await
-        })
-        .await;
-        sale.buy(&users[0], 1).await.expect("created");
-        shop.ask::<()>(&segments[1], &["DEL", &lock]).await;
-    };
-    tokio::join!(sale.buy(&users[0], 120), neighbour).0.expect("created");
-}
-
-#[tokio::test]
 async fn a_round_of_transfers_waits_for_its_turn_but_not_for_ever() {
     let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
     let sale = shop.sale(json!({"stock": 2, "segments": 2})).await;

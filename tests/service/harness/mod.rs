@@ -1,6 +1,7 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
 mod certificate;
+mod gate;
 mod postgres;
 mod program;
 mod sale;
@@ -14,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
+pub use gate::Gate;
 pub use postgres::Postgres;
 pub use program::Program;
 pub use sale::Sale;
