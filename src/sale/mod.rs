@@ -147,13 +147,7 @@ impl Sales {
     pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, SaleError> {
         let change = async {
             lifecycle::change_rules(&self.catalog, id, change).await?;
-            let the_rest = async { self.catalog.fetch_or_recall(id).await?.view_of_the_rest().await };
-            let view = match self.product(id, Freshness::Now).await {
-                // An operator must be able to pause a damaged sale, and to know that it worked.
-                Err(SaleError::SegmentMissing { .. } | SaleError::Unreadable(_)) => the_rest.await,
-                view => view,
-            };
-            view.map_err(SaleError::after_a_write)
+            self.product_or_its_rest(id).await.map_err(SaleError::after_a_write)
         };
         self.write(change).await
     }
@@ -179,10 +173,20 @@ impl Sales {
         self.read(Name::Id(id.clone()), view).await
     }
 
+    /// An operator must be able to list and pause a damaged sale, and to know that it worked.
+    async fn product_or_its_rest(&self, id: &ProductId) -> Result<ProductView, SaleError> {
+        match self.product(id, Freshness::Now).await {
+            Err(SaleError::SegmentMissing { .. } | SaleError::Unreadable(_)) => {
+                self.catalog.fetch_or_recall(id).await?.view_of_the_rest().await
+            }
+            view => view,
+        }
+    }
+
     pub async fn products(&self) -> Result<Vec<ProductView>, SaleError> {
         by_deadline(self.deadline(), self.catalog.refresh()).await?;
         let views = stream::iter(self.catalog.known()).map(|product| async move {
-            match self.product(&product.record.id, Freshness::Now).await {
+            match self.product_or_its_rest(&product.record.id).await {
                 Err(SaleError::ProductNotFound(_)) => Ok(None),
                 view => view.map(Some),
             }

@@ -44,7 +44,7 @@ pub struct ProductView {
     pub sold: u64,
     /// Redis's clock, which the sale's window and holds go by.
     pub server_time: Timestamp,
-    /// Only in the answer to a change of a product that has lost segments. The counts leave them out.
+    /// Only in the list and in the answer to a change, for a product that has lost segments. The counts leave them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_segments: Vec<SegmentIndex>,
 }

@@ -27,7 +27,8 @@ pub struct ReplicaCount {
 }
 
 impl ReplicaCount {
-    pub fn observe(&mut self, seen: &Replicas, now: Instant) -> u32 {
+    /// `None` while the primary may be one that was deposed.
+    pub fn observe(&mut self, seen: &Replicas, now: Instant) -> Option<u32> {
         let count = match seen.marks {
             Marks::NotFailed(not_failed) => {
                 // At first sight, a replica without a link may well have had one a moment ago.
@@ -35,14 +36,14 @@ impl ReplicaCount {
                 // A frozen replica keeps its link, so the mark outranks `online`.
                 before.max(seen.online).min(not_failed)
             }
-            // It may be a deposed primary, cut off with a minority of the Sentinels.
-            Marks::Unheard if self.count.is_none() => return seen.online.max(1),
+            // Cut off with a minority of the Sentinels, it would pass for one that has no replica.
+            Marks::Unheard if self.count.is_none() => return (seen.online > 0).then_some(seen.online),
             Marks::Nobody if self.short_since.is_some_and(|since| now - since >= GRACE) => seen.online,
             Marks::Nobody | Marks::Unheard => self.count.unwrap_or(0).max(seen.online),
         };
         self.count = Some(count);
         self.short_since = (seen.online < count).then(|| self.short_since.unwrap_or(now));
-        count
+        Some(count)
     }
 }
 
@@ -56,7 +57,7 @@ mod tests {
         let (mut count, start) = (ReplicaCount::default(), Instant::now());
         for &(second, online, syncing, marks, expected) in steps {
             let seen = Replicas { online, syncing, marks, linked: Vec::new() };
-            assert_eq!(count.observe(&seen, start + Duration::from_secs(second)), expected, "at {second} s");
+            assert_eq!(count.observe(&seen, start + Duration::from_secs(second)), Some(expected), "at {second} s");
         }
     }
 
@@ -89,8 +90,9 @@ mod tests {
 
     #[test]
     fn a_primary_is_not_taken_to_be_alone_before_the_sentinels_have_said_so() {
-        check(&[(0, 0, 0, Unheard, 1), (1, 0, 0, NotFailed(1), 1)]);
-        check(&[(0, 0, 0, Unheard, 1), (1, 0, 0, NotFailed(0), 0), (2, 0, 0, Unheard, 0)]);
+        let alone = Replicas { online: 0, syncing: 0, marks: Unheard, linked: Vec::new() };
+        assert_eq!(ReplicaCount::default().observe(&alone, Instant::now()), None);
+        check(&[(1, 0, 0, NotFailed(0), 0), (2, 0, 0, Unheard, 0)]);
     }
 
     #[test]

@@ -148,7 +148,9 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
         was_down = view.is_err();
         view.iter_mut().for_each(|view| watchers.add_marks(&node, view));
         node.set_health(match &view {
-            Ok(View { replicas: Some(seen), .. }) => Some(Ok(count.observe(seen, Instant::now()))),
+            Ok(View { replicas: Some(seen), .. }) => Some(count.observe(seen, Instant::now()).ok_or_else(|| {
+                StoreError::not_applied(format!("too few Sentinels name {} as the primary", node.address()))
+            })),
             Ok(View { replicas: None, .. }) => {
                 // Should this replica be promoted, it takes no call until its own count is known.
                 count = ReplicaCount::default();
@@ -174,6 +176,7 @@ async fn poll_sentinel(watchers: Weak<Watchers>, index: usize, mut sentinel: Sen
         }
         if opinion.ok() != before.and_then(Result::ok) {
             watchers.redraw(&mut watchers.watched.lock());
+            watchers.look_again();
         }
         drop(watchers);
         tokio::time::sleep(SENTINEL_POLL_INTERVAL).await;

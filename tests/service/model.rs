@@ -194,7 +194,13 @@ async fn a_shop_with_one_counter_accepts_all_that_two_instances_did() {
     let (mut rng, mut model) = (StdRng::seed_from_u64(3), Model { free: 14, ..Model::default() });
     let (mut cursor, mut lows, mut seen) = (String::new(), Vec::<(Instant, i64)>::new(), HashSet::new());
 
-    for round in 0..70 {
+    let wanted = ["created", "confirmed", "cancelled", "swept", "order_expired", "sold_out", "idempotency_conflict"];
+    for round in 0.. {
+        // Scheduling shapes the history too, so it goes on until it has had every outcome.
+        match wanted.iter().find(|told| !seen.contains(**told)) {
+            None if round >= 70 => break,
+            lacking => assert!(round < 400, "the history never came to {lacking:?}"),
+        }
         if rng.random_ratio(1, 3) {
             // Lets old proofs lapse, so that this round's refusals are held to the present.
             tokio::time::sleep(STALENESS).await;
@@ -231,9 +237,6 @@ async fn a_shop_with_one_counter_accepts_all_that_two_instances_did() {
         seen.extend(steps.into_iter().map(|(_, told, _)| told));
     }
 
-    for told in ["created", "confirmed", "cancelled", "swept", "order_expired", "sold_out", "idempotency_conflict"] {
-        assert!(seen.contains(told), "the history never came to {told}");
-    }
     sale.until_count("held", 0).await;
     let sold: i64 = model.orders.values().filter(|order| order.status == "confirmed").map(units).sum();
     sale.check_books(json!({"sold": sold, "total": 14 + model.restocks.values().sum::<i64>()})).await;

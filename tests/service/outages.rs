@@ -109,6 +109,16 @@ async fn a_missing_segment_is_never_read_as_empty_nor_made_again() {
 }
 
 #[tokio::test]
+async fn a_product_with_a_missing_segment_is_still_listed() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 200, "segments": 2})).await;
+    redis.ask::<()>(&["DEL", &key_of(&sale.segments().await[1], "stock")]).await.unwrap();
+    let listed = services[0].admin("GET /products", json!(null)).await.expect("ok");
+    assert_eq!(listed.body["products"][0]["lost_segments"], json!([1]));
+}
+
+#[tokio::test]
 async fn a_write_beside_a_damaged_segment_is_never_said_to_have_done_nothing() {
     let shop = Shop::open().await;
     let sale = shop.sale(json!({"stock": 200, "segments": 2})).await;

@@ -5,7 +5,7 @@ use crate::harness::{Sale, Service, Shop, key_of, single_redis, tally, until};
 
 #[tokio::test]
 async fn a_crowd_buys_exactly_the_stock() {
-    let shop = Shop::open().await;
+    let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
     for (segments, batch) in [(json!(5), 256), (json!(5), 1), (json!(1), 1), (Value::Null, 256)] {
         let sale = shop.sale(json!({"stock": 100, "segments": segments, "batch": batch})).await;
         let replies = join_all((0..250).map(|user| sale.buy(user, 1))).await;

@@ -59,7 +59,8 @@ impl Output {
             let [total, available, held, sold] =
                 [product.total, product.available, product.held, product.sold].map(grouped);
             let (opens, closes) = (time(product.opens_at), time(product.closes_at));
-            [product.id.to_string(), name_of(product.state), total, available, held, sold, opens, closes]
+            let damage = if product.lost_segments.is_empty() { "" } else { " (segments lost)" };
+            [product.id.to_string(), name_of(product.state) + damage, total, available, held, sold, opens, closes]
         });
         self.show(list, table([head].into_iter().chain(rows), &[2, 3, 4, 5]))
     }
