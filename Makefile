@@ -57,21 +57,34 @@ loadtest: redis
 	@cargo build --release --locked
 	@$(WITH_TOOLS) loadtest/run "$${CARGO_TARGET_DIR:-target}/release/seckill" "$(SCRIPT)" $(ARGS)
 
+.PHONY: bench redisson-peer
+PEERS := --bin seckill --example ceiling-peer --example lua-peer
+
+## Measure the service against its peers. Sections and flags go in ARGS; try --help.
+bench: redis redisson-peer
+	@scripts/install-tools wrk oha
+	@cargo build --release --locked $(PEERS)
+	@$(WITH_TOOLS) python3 -m loadtest.bench $(ARGS)
+
+redisson-peer:
+	@scripts/install-tools java mvn
+	@$(WITH_TOOLS) mvn --batch-mode --quiet --file loadtest/peers/redisson compile >&2
+
 ## Write grafana/dashboards/ from the panels in grafana/source/.
 dashboards: python
 	$(PYTHON) grafana/source/build.py grafana/dashboards
 
 ## Check the service with k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
-test-ecosystem: redis python
-	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget
-	cargo build --locked
+test-ecosystem: redis python redisson-peer
+	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget wrk
+	cargo build --locked $(PEERS)
 	$(WITH_TOOLS) $(PYTHON) -m pytest tests/ecosystem $(ARGS)
 
 lint-ecosystem: python
 	@scripts/install-tools biome
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
-	$(PYTHON) -m mypy --strict --cache-dir target/mypy grafana/source
+	$(PYTHON) -m mypy --strict --cache-dir target/mypy grafana/source loadtest/bench
 	$(WITH_TOOLS) biome ci --colors=off --error-on-warnings
 
 python:

@@ -1,0 +1,98 @@
+"""Measures seckill against its peers on a local Redis Cluster. Tables go to stdout, and progress to stderr."""
+
+import argparse
+import json
+import os
+import resource
+import shutil
+import signal
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from .cluster import local_cluster
+from .load import CONNECTIONS
+from .process import BenchError
+from .report import section_report, targets_report
+from .sections import ONLY_ON_REQUEST, SECTIONS, Method, Section
+from .stage import Programs, Stage
+from .targets import TARGETS
+
+PRIMARIES = 3
+RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", "target"), "release")
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("make bench ARGS=…", description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (default: all but the last)")
+    add("--rounds", type=int, default=3, help="turns for each arm (default: %(default)s)")
+    add("--seconds", type=float, default=3, help="of load in each turn (default: %(default)s)")
+    add("--jvm-warm-up", type=float, default=40, metavar="SECONDS", help="of load first (default: %(default)s)")
+    add("--long-sale", type=int, default=1_000_000, metavar="ORDERS", help="its size (default: %(default)s)")
+    add("--seckill", type=Path, default=RELEASE / "seckill", metavar="FILE", help="(default: %(default)s)")
+    add("--peers", type=Path, default=RELEASE / "examples", metavar="FOLDER", help="(default: %(default)s)")
+    add("--json", type=Path, default=Path("target/bench.json"), metavar="FILE", help="(default: %(default)s)")
+    flags = parser.parse_args()
+
+    flags.sections = flags.sections or [name for name in SECTIONS if name not in ONLY_ON_REQUEST]
+    if unknown := [name for name in flags.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]}. There are {', '.join(SECTIONS)}")
+    if min(flags.rounds, flags.seconds, flags.jvm_warm_up, flags.long_sale // 10) <= 0:
+        parser.error("--rounds, --seconds and --jvm-warm-up must be above 0, and --long-sale at least 10")
+    if sys.platform != "linux":
+        parser.error("it reads CPU time and memory from /proc, so it needs Linux")
+    for program in ["redis-server", "wrk", flags.seckill.resolve(), *(["oha"] if "latency" in flags.sections else [])]:
+        if not shutil.which(program):
+            parser.error(f"cannot find the program {program}")
+    return flags
+
+
+def run(flags: argparse.Namespace) -> None:
+    method = Method(flags.rounds, flags.seconds, flags.jvm_warm_up, flags.long_sale)
+    programs = Programs(flags.seckill.resolve(), flags.peers.resolve())
+    sections: dict[str, Section] = {}
+    with local_cluster(PRIMARIES) as cluster:
+        redis, cores = cluster.primaries[0].info()["redis_version"], len(os.sched_getaffinity(0))
+        print(
+            f"Redis {redis}, {PRIMARIES} primaries and {PRIMARIES} replicas with append-only files, "
+            f"{CONNECTIONS} connections, all on {cores} cores. Medians of {method.rounds} rounds, with the lowest "
+            "and highest. CPU time is for each order, or each answer where the stock runs out.\n"
+        )
+        for name in flags.sections:
+            print(name, file=sys.stderr)
+            with Stage(cluster, programs) as stage:
+                sections[name] = SECTIONS[name](stage, method)
+            print(section_report(name, sections[name]), flush=True)
+            save(flags.json, {"redis": redis, "cores": cores, **asdict(method)}, sections)
+    print(targets_report(sections), end="")
+
+
+def save(path: Path, method: dict[str, object], sections: dict[str, Section]) -> None:
+    measured = [(target, target.measure(sections[target.section])) for target in TARGETS if target.section in sections]
+    targets = [
+        {"measure": target.name, "bound": target.bound, "target": target.value, "rounds": rounds}
+        | {"met": target.is_met(rounds)}
+        for target, rounds in measured
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps({**method, "targets": targets, "sections": sections}, default=asdict, indent=1))
+
+
+def main() -> None:
+    flags = parse_flags()
+    # So that the servers are stopped on the way out.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    # The usual soft limit is too low for 1,000 connections, and the load tools inherit it.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 16_384), most_files))
+    try:
+        run(flags)
+    except (BenchError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit("error: stopped before the end")
+
+
+main()

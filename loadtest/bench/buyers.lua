@@ -1,0 +1,59 @@
+-- wrk's script: a new user, and a new 36-character key, in each request.
+-- Arguments: product, connections, the first user's number, most requests, most seconds, and 'key' or 'no-key'.
+--
+-- wrk would abandon the requests in flight, whose orders are in the books. So this ends the run
+-- itself, once every request is answered. It has no response(), which would have wrk parse them all.
+local ffi = require('ffi')
+ffi.cdef([[
+  struct timespec { long seconds; long nanoseconds; };
+  int clock_gettime(int clock, struct timespec *time);
+  int getpid(void);
+  int kill(int process, int signal);
+]])
+local MONOTONIC, SIGINT = 1, 2
+-- Of one length, so that the head never changes.
+local USER = '{"product_id":"%s","user_id":"buyer-%%08d"'
+local KEY = ',"idempotency_key":"%08x-5ec0-4111-8000-%012x"'
+
+local time = ffi.new('struct timespec')
+local function now()
+  ffi.C.clock_gettime(MONOTONIC, time)
+  return tonumber(time.seconds) + tonumber(time.nanoseconds) / 1e9
+end
+
+local template, busy, user, last_user, seconds, deadline
+
+function init(args)
+  local body = USER:format(args[1]) .. (args[6] == 'key' and KEY or '') .. '}'
+  local length = #body:format(0, 0, 0)
+  local head = 'POST /purchase HTTP/1.1\r\nHost: %s:%s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n'
+  template = head:format(wrk.host, wrk.port, length) .. body
+  busy, user, seconds = tonumber(args[2]), tonumber(args[3]) - 1, tonumber(args[5])
+  last_user = user + tonumber(args[4])
+end
+
+function request()
+  -- wrk checks the script with a first request, which it does not send.
+  if not deadline then
+    deadline = now() + seconds
+    return template:format(0, 0, 0)
+  end
+  if user < last_user and now() < deadline then
+    user = user + 1
+    return template:format(user, user, user)
+  end
+  busy = busy - 1
+  if busy == 0 then
+    wrk.thread:stop()
+    ffi.C.kill(ffi.C.getpid(), SIGINT)
+  end
+  return ''
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  local line = '{"answers": %d, "refused": %d, "lost": %d, "seconds": %f, "p50_ms": %f, "p99_ms": %f}'
+  local lost = errors.connect + errors.read + errors.write + errors.timeout
+  print(line:format(summary.requests, errors.status, lost, summary.duration / 1e6,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3))
+end

@@ -1,0 +1,90 @@
+"""The outside load tools: wrk for a closed loop, oha for a fixed arrival rate."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from .process import PATIENCE_SECONDS, BenchError, output_of
+
+CONNECTIONS = 256
+SCRIPT = Path(__file__).with_name("buyers.lua")
+ANSWER_TIMEOUT = "10s"
+# The script numbers its users with eight digits.
+MOST_REQUESTS = 50_000_000
+# oha cannot count, and draws each body from a file. With this many for each request, 1 in 40 is drawn again.
+BODIES_FOR_EACH_REQUEST = 20
+
+
+@dataclass
+class Tally:
+    answers: int
+    # With a status of 400 or more.
+    refused: int
+    # Requests without an answer in time.
+    lost: int
+    seconds: float
+    p50_ms: float
+    p99_ms: float
+    replayed: int = 0
+
+    @property
+    def acknowledged(self) -> int:
+        return self.answers - self.refused - self.replayed
+
+
+@dataclass(frozen=True)
+class ClosedLoop:
+    """Each connection buys again as soon as it is answered, until the seconds or the requests are used up."""
+
+    seconds: float = PATIENCE_SECONDS
+    requests: int = MOST_REQUESTS
+    connections: int = CONNECTIONS
+    with_key: bool = True
+
+    def run(self, url: str, product: str, first_user: int) -> Tally:
+        # The script ends the run long before this.
+        limit = round(self.seconds) + 20
+        flags = ("-t", 1, "-c", self.connections, "-d", limit, "--timeout", ANSWER_TIMEOUT, "-s", SCRIPT)
+        key = "key" if self.with_key else "no-key"
+        arguments = (product, self.connections, first_user, self.requests, self.seconds, key)
+        output = output_of("wrk", *map(str, (*flags, url, "--", *arguments)), seconds=2 * limit)
+        tally = Tally(**json.loads(output.splitlines()[-1]))
+        if tally.seconds >= limit:
+            raise BenchError(f"{url} left requests unanswered:\n{output}")
+        return tally
+
+
+@dataclass(frozen=True)
+class FixedRate:
+    """Latency counts from when a request was due, also if it was sent late."""
+
+    seconds: float
+    rate: int
+
+    def run(self, url: str, product: str, first_user: int) -> Tally:
+        requests = round(self.rate * self.seconds)
+        with NamedTemporaryFile("w", prefix="seckill-bench-") as bodies:
+            users = range(first_user, first_user + requests * BODIES_FOR_EACH_REQUEST)
+            bodies.writelines(
+                f'{{"product_id":"{product}","user_id":"buyer-{user:08}",'
+                f'"idempotency_key":"00000000-5ec0-4111-8000-{user:012}"}}\n'
+                for user in users
+            )
+            bodies.flush()
+            pace = ("-n", requests, "-q", self.rate, "--latency-correction", "-c", CONNECTIONS, "-t", ANSWER_TIMEOUT)
+            request = ("-m", "POST", "-T", "application/json", "-Z", bodies.name, f"{url}/purchase")
+            report = json.loads(output_of("oha", "--no-tui", "--output-format", "json", *map(str, pace + request)))
+        statuses = {int(status): count for status, count in report["statusCodeDistribution"].items()}
+        return Tally(
+            answers=sum(statuses.values()),
+            refused=sum(count for status, count in statuses.items() if status >= 400),
+            replayed=statuses.get(200, 0),
+            lost=sum(report["errorDistribution"].values()),
+            seconds=report["summary"]["total"],
+            p50_ms=(report["latencyPercentiles"]["p50"] or 0) * 1e3,
+            p99_ms=(report["latencyPercentiles"]["p99"] or 0) * 1e3,
+        )
+
+
+Load = ClosedLoop | FixedRate

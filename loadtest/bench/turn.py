@@ -1,0 +1,95 @@
+"""One turn of one arm: a new product, the load, the audit, and an empty Redis again."""
+
+import resource
+from dataclasses import dataclass, field, replace
+
+from .cluster import Cluster
+from .load import ClosedLoop, Load, Tally
+from .process import BenchError
+from .service import Books, Product, Service
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    service: Service
+    load: Load
+    product: Product = field(default_factory=Product)
+    # Requests that go to the same product first, and are audited but not measured.
+    lead_in: int = 0
+
+
+@dataclass
+class Turn:
+    """Rates and costs are for each order, or where the stock runs out, for each answer."""
+
+    rate: float
+    seconds: float
+    p50_ms: float
+    p99_ms: float
+    service_us: float
+    primaries_us: list[float]
+    load_tool_us: float
+    acknowledged: int
+    # Answers that were neither an order nor "sold out", and requests without one.
+    failures: int = 0
+    redis_bytes: float = 0
+    peak_memory_mib: float = 0
+
+    @property
+    def busiest_primary_us(self) -> float:
+        return max(self.primaries_us)
+
+
+def take_turn(cluster: Cluster, arm: Arm) -> Turn:
+    return take_steps(cluster, arm, [arm.load])[0]
+
+
+def take_steps(cluster: Cluster, arm: Arm, steps: list[Load]) -> list[Turn]:
+    """Measures each step by itself, all on one product."""
+    product = replace(arm.product, id=Product().id)
+    empty = cluster.used_memory()
+    arm.service.create(product)
+    tallies = [ClosedLoop(requests=arm.lead_in).run(arm.service.url, product.id, 1)] if arm.lead_in else []
+    turns = []
+    for load in steps:
+        before = cpu_seconds(cluster, arm.service)
+        tally = load.run(arm.service.url, product.id, 1 + sum(earlier.answers + earlier.lost for earlier in tallies))
+        after = cpu_seconds(cluster, arm.service)
+        tallies.append(tally)
+        is_sold_out = sum(each.acknowledged for each in tallies) >= product.stock
+        served = tally.answers if is_sold_out else tally.answers - tally.refused
+        if served == 0:
+            raise BenchError(f"{arm.name} served nobody:\n{arm.service.process.log()[-2000:]}")
+        tool, service, *primaries = ((end - start) * 1e6 / served for start, end in zip(before, after, strict=True))
+        times = (tally.seconds, tally.p50_ms, tally.p99_ms)
+        turns.append(Turn(served / tally.seconds, *times, service, primaries, tool, tally.acknowledged))
+
+    last = turns[-1]
+    last.redis_bytes = (cluster.used_memory() - empty) / max(1, sum(tally.acknowledged for tally in tallies))
+    last.peak_memory_mib = arm.service.process.peak_memory_mib()
+    if books := arm.service.audit(product):
+        last.failures = books.failures + sum(tally.lost for tally in tallies)
+        if faults := faults_in(books, product, tallies):
+            raise BenchError(f"the books of {arm.name} are wrong: {'; '.join(faults)}")
+    arm.service.delete(product)
+    cluster.settle()
+    return turns
+
+
+def faults_in(books: Books, product: Product, tallies: list[Tally]) -> list[str]:
+    acknowledged = sum(tally.acknowledged for tally in tallies)
+    unknown = books.failures + sum(tally.lost for tally in tallies)
+    told_sold_out = sum(tally.refused for tally in tallies) - books.failures
+    faults = list(books.violations)
+    if not acknowledged <= books.sold <= min(acknowledged + unknown, product.stock):
+        faults.append(f"{acknowledged} orders were acknowledged, and {books.sold} are booked")
+    if told_sold_out > 0 and books.sold < product.stock:
+        faults.append(f"{told_sold_out} buyers were turned away with {product.stock - books.sold} units left")
+    return faults
+
+
+def cpu_seconds(cluster: Cluster, service: Service) -> list[float]:
+    """Of the load tool, the service and each primary."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return [children.ru_utime + children.ru_stime, service.process.cpu_seconds(), *cluster.cpu_seconds()]

@@ -1,0 +1,91 @@
+"""`make bench` is fair only if the peers do the service's work."""
+
+import json
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import requests
+
+from loadtest.bench.cluster import local_cluster
+from loadtest.bench.service import Books, Product
+from loadtest.bench.stage import Programs, Stage
+from processes import PATIENCE, SECKILL, succeed, until
+
+PROGRAMS = Programs(Path(SECKILL), Path(SECKILL).with_name("examples"))
+
+
+@pytest.fixture(scope="module")
+def peers():
+    with local_cluster(3) as cluster, Stage(cluster, PROGRAMS) as stage:
+        yield {"lua": stage.lua("replicated"), "redisson": stage.redisson("replicated")}
+
+
+@pytest.fixture(params=[("lua", 1), ("redisson", 1), ("redisson", 6)], ids=str)
+def sale(request, peers):
+    name, segments = request.param
+    return Sale(peers[name], Product(stock=20, segments=segments, limit_per_user=2))
+
+
+class Sale:
+    def __init__(self, peer, product):
+        self.peer, self.product = peer, product
+        peer.create(product)
+
+    def buy(self, user, key, quantity=1):
+        body = {"product_id": self.product.id, "user_id": user, "idempotency_key": key, "quantity": quantity}
+        with requests.Session() as http:
+            http.trust_env = False
+            reply = http.post(f"{self.peer.url}/purchase", json=body, timeout=PATIENCE)
+        return reply.status_code, reply.json()
+
+    def rush(self, purchases):
+        with ThreadPoolExecutor(32) as crowd:
+            replies = crowd.map(lambda purchase: self.buy(*purchase), purchases)
+        return sorted(str(body.get("code", status)) for status, body in replies)
+
+    def has_sold(self, units):
+        return self.peer.audit(self.product) == Books(units, failures=0, violations=[])
+
+
+def test_a_crowd_gets_exactly_the_stock_and_a_winner_can_still_retry(sale):
+    status, order = sale.buy("ann", "key")
+    assert (status, order["user_id"], order["status"]) == (201, "ann", "confirmed")
+    assert sale.rush((f"buyer-{number}", "key") for number in range(60)) == ["201"] * 19 + ["sold_out"] * 41
+    assert sale.buy("ann", "key") == (200, order)
+    assert sale.has_sold(20)
+
+
+def test_a_user_stops_at_the_limit(sale):
+    assert sale.rush(("ann", f"key-{number}") for number in range(10)) == ["201"] * 2 + ["limit_reached"] * 8
+    assert sale.has_sold(2)
+
+
+def test_one_key_makes_one_order(sale):
+    assert sale.rush([("ann", "key")] * 10) == ["200"] * 9 + ["201"]
+    assert sale.buy("ann", "key", quantity=2) == (422, {"code": "idempotency_conflict"})
+    assert sale.has_sold(1)
+
+
+def test_the_lua_peer_acknowledges_nothing_that_the_replica_lacks(peers):
+    sale = Sale(peers["lua"], Product())
+    replicas = [replica.process.child for replica in sale.peer.cluster.replicas]
+    for replica in replicas:
+        replica.send_signal(signal.SIGSTOP)
+    try:
+        assert [sale.buy("ann", "key")[0] for _ in ("the order", "its replay")] == [503, 503]
+    finally:
+        for replica in replicas:
+            replica.send_signal(signal.SIGCONT)
+    until("the replay to be acknowledged", lambda: sale.buy("ann", "key")[0] == 200)
+
+
+def test_the_bench_audits_its_arms_and_judges_their_targets(tmp_path):
+    programs = ["--seckill", PROGRAMS.seckill, "--peers", PROGRAMS.peers]
+    briefly = ["--rounds", "1", "--seconds", "0.2", "--json", tmp_path / "bench.json"]
+    output = succeed(sys.executable, "-m", "loadtest.bench", "throughput", *programs, *briefly)
+    results = json.loads((tmp_path / "bench.json").read_text())
+    assert all(turn["acknowledged"] > 0 for (turn,) in results["sections"]["throughput"].values())
+    assert [f"| {target['measure']} |" in output for target in results["targets"]] == [True] * 4
