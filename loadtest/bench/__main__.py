@@ -27,8 +27,8 @@ def parse_flags() -> argparse.Namespace:
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (default: all but the last)")
     add("--rounds", type=int, default=3, help="turns for each arm (default: %(default)s)")
-    add("--seconds", type=float, default=3, help="of load in each turn (default: %(default)s)")
-    add("--jvm-warm-up", type=float, default=40, metavar="SECONDS", help="of load first (default: %(default)s)")
+    add("--seconds", type=float, default=2, help="of load in each turn (default: %(default)s)")
+    add("--jvm-warm-up", type=int, default=200_000, metavar="ORDERS", help="unmeasured (default: %(default)s)")
     add("--long-sale", type=int, default=1_000_000, metavar="ORDERS", help="its size (default: %(default)s)")
     add("--seckill", type=Path, default=RELEASE / "seckill", metavar="FILE", help="(default: %(default)s)")
     add("--peers", type=Path, default=RELEASE / "examples", metavar="FOLDER", help="(default: %(default)s)")
@@ -56,7 +56,7 @@ def run(flags: argparse.Namespace) -> None:
         redis, cores = cluster.primaries[0].info()["redis_version"], len(os.sched_getaffinity(0))
         print(
             f"Redis {redis}, {PRIMARIES} primaries and {PRIMARIES} replicas with append-only files, "
-            f"{CONNECTIONS} connections, all on {cores} cores. Medians of {method.rounds} rounds, with the lowest "
+            f"{CONNECTIONS} connections, all on {cores} cores. Rounds: {method.rounds}. Figures are medians, with the lowest "
             "and highest. CPU time is for each order, or each answer where the stock runs out.\n"
         )
         for name in flags.sections:

@@ -36,6 +36,10 @@ class Server:
     def info(self) -> dict[str, str]:
         return dict(line.split(":", 1) for line in self.ask("INFO").splitlines() if ":" in line)
 
+    def cpu_seconds(self) -> float:
+        info = self.info()
+        return float(info["used_cpu_user"]) + float(info["used_cpu_sys"])
+
     def is_idle(self) -> bool:
         info = self.info()
         return info["lazyfree_pending_objects"] == info["aof_rewrite_in_progress"] == "0"
@@ -52,10 +56,6 @@ class Cluster:
 
     def primary_of(self, tag: str) -> Server:
         return self.primaries[crc_hqx(tag.encode(), 0) % SLOTS * len(self.primaries) // SLOTS]
-
-    def cpu_seconds(self) -> list[float]:
-        infos = (primary.info() for primary in self.primaries)
-        return [float(info["used_cpu_user"]) + float(info["used_cpu_sys"]) for info in infos]
 
     def used_memory(self) -> int:
         return sum(int(primary.info()["used_memory"]) for primary in self.primaries)

@@ -1,15 +1,16 @@
 """The outside load tools: wrk for a closed loop, oha for a fixed arrival rate."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import NamedTemporaryFile
 
-from .process import PATIENCE_SECONDS, BenchError, output_of
+from .process import BenchError, output_of
 
 CONNECTIONS = 256
 SCRIPT = Path(__file__).with_name("buyers.lua")
 ANSWER_TIMEOUT = "10s"
+MOST_SECONDS = 600
 # The script numbers its users with eight digits.
 MOST_REQUESTS = 50_000_000
 # oha cannot count, and draws each body from a file. With this many for each request, 1 in 40 is drawn again.
@@ -37,7 +38,7 @@ class Tally:
 class ClosedLoop:
     """Each connection buys again as soon as it is answered, until the seconds or the requests are used up."""
 
-    seconds: float = PATIENCE_SECONDS
+    seconds: float = MOST_SECONDS
     requests: int = MOST_REQUESTS
     connections: int = CONNECTIONS
     with_key: bool = True
@@ -50,21 +51,22 @@ class ClosedLoop:
         arguments = (product, self.connections, first_user, self.requests, self.seconds, key)
         output = output_of("wrk", *map(str, (*flags, url, "--", *arguments)), seconds=2 * limit)
         tally = Tally(**json.loads(output.splitlines()[-1]))
-        if tally.seconds >= limit:
-            raise BenchError(f"{url} left requests unanswered:\n{output}")
+        if tally.seconds >= min(limit, MOST_SECONDS):
+            raise BenchError(f"{url} did not answer every request in {tally.seconds:.0f} s:\n{output}")
         return tally
 
 
 @dataclass(frozen=True)
 class FixedRate:
-    """Latency counts from when a request was due, also if it was sent late."""
+    """Latency includes the time that a request waits for a free connection."""
 
     seconds: float
     rate: int
 
     def run(self, url: str, product: str, first_user: int) -> Tally:
         requests = round(self.rate * self.seconds)
-        with NamedTemporaryFile("w", prefix="seckill-bench-") as bodies:
+        # In memory: on a disk, it would hold up Redis's own writes.
+        with open(os.memfd_create("bodies"), "w") as bodies:
             users = range(first_user, first_user + requests * BODIES_FOR_EACH_REQUEST)
             bodies.writelines(
                 f'{{"product_id":"{product}","user_id":"buyer-{user:08}",'
@@ -73,8 +75,9 @@ class FixedRate:
             )
             bodies.flush()
             pace = ("-n", requests, "-q", self.rate, "--latency-correction", "-c", CONNECTIONS, "-t", ANSWER_TIMEOUT)
-            request = ("-m", "POST", "-T", "application/json", "-Z", bodies.name, f"{url}/purchase")
-            report = json.loads(output_of("oha", "--no-tui", "--output-format", "json", *map(str, pace + request)))
+            request = ("-m", "POST", "-T", "application/json", "-Z", f"/proc/{os.getpid()}/fd/{bodies.fileno()}")
+            flags = ("--no-tui", "--output-format", "json", "--worker-threads", 1, *pace, *request)
+            report = json.loads(output_of("oha", *map(str, flags), f"{url}/purchase", seconds=MOST_SECONDS))
         statuses = {int(status): count for status, count in report["statusCodeDistribution"].items()}
         return Tally(
             answers=sum(statuses.values()),

@@ -1,5 +1,6 @@
 """The peers in loadtest/peers/. They only sell, so their products are made and audited here, in Redis."""
 
+from abc import abstractmethod
 from itertools import count
 
 from .cluster import Cluster, Server
@@ -30,7 +31,7 @@ class Ceiling(Service):
         """It stores nothing."""
 
 
-class LuaPeer(Service):
+class Peer(Service):
     def __init__(self, process: Process, cluster: Cluster) -> None:
         super().__init__(process)
         self.cluster = cluster
@@ -59,8 +60,9 @@ class LuaPeer(Service):
         for primary, prefix in self._segments(product):
             primary.ask("UNLINK", *(prefix + key for key in KEYS))
 
+    @abstractmethod
     def _tags(self, product: Product) -> list[str]:
-        return [LUA_TAG]
+        """The hash tag of each segment."""
 
     def _segments(self, product: Product) -> list[tuple[Server, str]]:
         return [(self.cluster.primary_of(tag), f"peer:{{{tag}}}:{product.id}:") for tag in self._tags(product)]
@@ -69,8 +71,13 @@ class LuaPeer(Service):
         return self.process.log().count("outcome_unknown:")
 
 
-class RedissonPeer(LuaPeer):
-    """The same keys, once for each segment, and a list of the segments."""
+class LuaPeer(Peer):
+    def _tags(self, product: Product) -> list[str]:
+        return [LUA_TAG]
+
+
+class RedissonPeer(Peer):
+    """It finds a product's segments in a list."""
 
     def create(self, product: Product) -> None:
         super().create(product)

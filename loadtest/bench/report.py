@@ -9,7 +9,7 @@ from .turn import Turn
 
 ARM_COLUMNS = [
     *("arm", "a second", "seconds", "p50 ms", "p99 ms"),
-    *("service µs", "each primary µs", "load tool µs", "orders", "failures"),
+    *("service µs", "each primary µs", "all replicas µs", "load tool µs", "acknowledged", "failures"),
 ]
 
 
@@ -29,6 +29,7 @@ def arm_row(name: str, turns: list[Turn]) -> list[str]:
         spread([turn.p99_ms for turn in turns]),
         spread([turn.service_us for turn in turns]),
         ", ".join(f"{median(rounds):.1f}" for rounds in primaries),
+        number(median(turn.all_replicas_us for turn in turns)),
         number(median(turn.load_tool_us for turn in turns)),
         f"{median(turn.acknowledged for turn in turns):,.0f}",
         f"{sum(turn.failures for turn in turns):,}",

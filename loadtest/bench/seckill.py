@@ -18,7 +18,8 @@ class Seckill(Service):
     def audit(self, product: Product) -> Books:
         violations = json.loads(self._call("GET", f"/products/{product.id}/audit"))["violations"]
         sold = json.loads(self._call("GET", f"/products/{product.id}"))["sold"]
-        series = re.findall(rf'^seckill_purchases_total{{(.*"{product.id}".*)}} (\d+)', self._metrics(), re.MULTILINE)
+        metrics = self._call("GET", "/metrics")
+        series = re.findall(rf'^seckill_purchases_total{{(.*"{product.id}".*)}} (\d+)', metrics, re.MULTILINE)
         if not series:
             raise BenchError(f"/metrics counts no purchases of {product.id}")
         failures = sum(int(count) for labels, count in series if not re.search("created|replayed|sold_out", labels))
@@ -26,9 +27,6 @@ class Seckill(Service):
 
     def delete(self, product: Product) -> None:
         self._call("DELETE", f"/products/{product.id}?force=true")
-
-    def _metrics(self) -> str:
-        return self._call("GET", "/metrics")
 
     def _call(self, method: str, path: str, body: object = None) -> str:
         request = Request(self.url + path, None if body is None else json.dumps(body).encode(), method=method)

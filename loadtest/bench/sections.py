@@ -16,8 +16,11 @@ from .turn import Arm, Turn, take_steps, take_turn
 Section = dict[str, list[Turn]]
 
 SINGLE_LOCK = Product(segments=1, batch=1)
-REDISSON_SEGMENTS = Product(segments=48)
+# Far more than is usual, since it is faster with a lock for most connections.
+REDISSON_SEGMENTS = Product(segments=192)
 SCARCE = Product(stock=100)
+# Enough requests to sell SCARCE out, and to reach every segment of a product.
+LEAD_IN = 1_000
 SPIKE_BUYERS = 100_000
 PRIMARY_COUNTS = (3, 6, 12)
 WARM_UP = ClosedLoop(seconds=0.5)
@@ -27,7 +30,7 @@ WARM_UP = ClosedLoop(seconds=0.5)
 class Method:
     rounds: int
     seconds: float
-    jvm_warm_up: float
+    jvm_warm_up: int
     long_sale: int
 
     @property
@@ -53,8 +56,8 @@ def redisson(stage: Stage, method: Method, durability: Durability = "replicated"
     """Orders a second against Java and Redisson, with `replicated` durability"""
     peer, load = stage.redisson(durability), method.flat_out
     segments = Arm("Redisson, segments", peer, load, REDISSON_SEGMENTS)
-    announce(f"warming the JVM up for {method.jvm_warm_up:g} s")
-    take_turn(stage.cluster, replace(segments, load=ClosedLoop(seconds=method.jvm_warm_up)))
+    announce(f"warming the JVM up with {method.jvm_warm_up:,} orders")
+    take_turn(stage.cluster, replace(segments, load=ClosedLoop(requests=method.jvm_warm_up)))
     arms = [Arm("seckill", stage.seckill(durability), load), Arm("Redisson, one lock", peer, load), segments]
     return in_turns(stage, method, arms)
 
@@ -67,11 +70,11 @@ def redisson_primary(stage: Stage, method: Method) -> Section:
 def sold_out(stage: Stage, method: Method) -> Section:
     """Answers a second once a product is sold out"""
     seckill, keyed = stage.seckill("replicated"), method.flat_out
-    keyless, lead_in = replace(keyed, with_key=False), 10 * SCARCE.stock
+    keyless = replace(keyed, with_key=False)
     arms = [
         Arm("ceiling", stage.ceiling(), keyed),
-        Arm("seckill, no key", seckill, keyless, SCARCE, lead_in),
-        Arm("seckill, with a key", seckill, keyed, SCARCE, lead_in),
+        Arm("seckill, no key", seckill, keyless, SCARCE, LEAD_IN),
+        Arm("seckill, with a key", seckill, keyed, SCARCE, LEAD_IN),
     ]
     return in_turns(stage, method, arms)
 
@@ -101,7 +104,9 @@ def latency(stage: Stage, method: Method) -> Section:
     seckill = stage.seckill("replicated")
     best = in_turns(stage, method, [Arm("seckill, flat out", seckill, method.flat_out)])
     load = FixedRate(method.seconds, round(median(turn.rate for turn in best["seckill, flat out"]) / 2))
-    return best | in_turns(stage, method, [Arm("seckill", seckill, load), Arm("Lua", stage.lua("replicated"), load)])
+    services = {"seckill": seckill, "Lua": stage.lua("replicated")}
+    arms = [Arm(name, service, load, lead_in=LEAD_IN) for name, service in services.items()]
+    return best | in_turns(stage, method, arms)
 
 
 def long_sale(stage: Stage, method: Method) -> Section:
@@ -141,7 +146,8 @@ def scaling(stage: Stage, method: Method) -> Section:
 
 
 def in_turns(stage: Stage, method: Method, arms: list[Arm]) -> Section:
-    for arm in {arm.service: arm for arm in reversed(arms)}.values():
+    one_for_each_service = {arm.service: arm for arm in reversed(arms)}
+    for arm in one_for_each_service.values():
         take_turn(stage.cluster, replace(arm, load=WARM_UP))
     section: Section = {arm.name: [] for arm in arms}
     for number in range(method.rounds):

@@ -29,6 +29,7 @@ class Turn:
     p99_ms: float
     service_us: float
     primaries_us: list[float]
+    all_replicas_us: float
     load_tool_us: float
     acknowledged: int
     # Answers that were neither an order nor "sold out", and requests without one.
@@ -61,9 +62,11 @@ def take_steps(cluster: Cluster, arm: Arm, steps: list[Load]) -> list[Turn]:
         served = tally.answers if is_sold_out else tally.answers - tally.refused
         if served == 0:
             raise BenchError(f"{arm.name} served nobody:\n{arm.service.process.log()[-2000:]}")
-        tool, service, *primaries = ((end - start) * 1e6 / served for start, end in zip(before, after, strict=True))
+        tool, service, replicas, *primaries = (
+            (end - start) * 1e6 / served for start, end in zip(before, after, strict=True)
+        )
         times = (tally.seconds, tally.p50_ms, tally.p99_ms)
-        turns.append(Turn(served / tally.seconds, *times, service, primaries, tool, tally.acknowledged))
+        turns.append(Turn(served / tally.seconds, *times, service, primaries, replicas, tool, tally.acknowledged))
 
     last = turns[-1]
     last.redis_bytes = (cluster.used_memory() - empty) / max(1, sum(tally.acknowledged for tally in tallies))
@@ -90,6 +93,11 @@ def faults_in(books: Books, product: Product, tallies: list[Tally]) -> list[str]
 
 
 def cpu_seconds(cluster: Cluster, service: Service) -> list[float]:
-    """Of the load tool, the service and each primary."""
+    """Of the load tool, the service, all replicas, and each primary."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return [children.ru_utime + children.ru_stime, service.process.cpu_seconds(), *cluster.cpu_seconds()]
+    return [
+        children.ru_utime + children.ru_stime,
+        service.process.cpu_seconds(),
+        sum(replica.process.cpu_seconds() for replica in cluster.replicas),
+        *(primary.cpu_seconds() for primary in cluster.primaries),
+    ]
