@@ -56,8 +56,8 @@ def run(flags: argparse.Namespace) -> None:
         redis, cores = cluster.primaries[0].info()["redis_version"], len(os.sched_getaffinity(0))
         print(
             f"Redis {redis}, {PRIMARIES} primaries and {PRIMARIES} replicas with append-only files, "
-            f"{CONNECTIONS} connections, all on {cores} cores. Rounds: {method.rounds}. Figures are medians, with the lowest "
-            "and highest. CPU time is for each order, or each answer where the stock runs out.\n"
+            f"{CONNECTIONS} connections, all on {cores} cores. Rounds: {method.rounds}. Figures are medians, "
+            "with the lowest and highest. CPU time is for each order, or each answer where the stock runs out.\n"
         )
         for name in flags.sections:
             print(name, file=sys.stderr)

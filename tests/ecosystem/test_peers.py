@@ -10,8 +10,11 @@ import pytest
 import requests
 
 from loadtest.bench.cluster import local_cluster
+from loadtest.bench.load import ClosedLoop
+from loadtest.bench.process import BenchError
 from loadtest.bench.service import Books, Product
 from loadtest.bench.stage import Programs, Stage
+from loadtest.bench.turn import Arm, take_turn
 from processes import PATIENCE, SECKILL, succeed, until
 
 PROGRAMS = Programs(Path(SECKILL), Path(SECKILL).with_name("examples"))
@@ -80,6 +83,20 @@ def test_the_lua_peer_acknowledges_nothing_that_the_replica_lacks(peers):
         for replica in replicas:
             replica.send_signal(signal.SIGCONT)
     until("the replay to be acknowledged", lambda: sale.buy("ann", "key")[0] == 200)
+
+
+def test_a_turn_fails_if_an_acknowledged_order_is_not_in_the_books(peers, monkeypatch):
+    peer = peers["lua"]
+    audit = peer.audit
+
+    def lose_an_order_and_audit(product):
+        primary, orders = peer.cluster.primary_of("lua"), f"peer:{{lua}}:{product.id}:orders"
+        primary.ask("HDEL", orders, primary.ask("HRANDFIELD", orders))
+        return audit(product)
+
+    monkeypatch.setattr(peer, "audit", lose_an_order_and_audit)
+    with pytest.raises(BenchError, match="300 orders were acknowledged, and 299 are booked"):
+        take_turn(peer.cluster, Arm("Lua", peer, ClosedLoop(requests=300)))
 
 
 def test_the_bench_audits_its_arms_and_judges_their_targets(tmp_path):
