@@ -8,7 +8,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
-from .process import BenchError, Process, output_of, running, until
+from . import resp
+from .process import BenchError, Process, running, until
 
 SLOTS = 16_384
 # Below the ports that the kernel hands to outgoing connections, also with 10,000 added for the gossip.
@@ -31,7 +32,7 @@ class Server:
         return f"redis://127.0.0.1:{self.port}"
 
     def ask(self, *words: object) -> str:
-        return output_of("redis-cli", "-e", "--raw", "-p", str(self.port), *map(str, words)).strip()
+        return resp.ask(self.port, *words)
 
     def info(self) -> dict[str, str]:
         return dict(line.split(":", 1) for line in self.ask("INFO").splitlines() if ":" in line)
