@@ -13,6 +13,8 @@ local function renew() return extend(lock, field) end
 local function release()
   if redis.call('HDEL', lock, field) == 0 then return 'lost' end
   leave_to_readers()
+  -- In Redisson, 1 wakes every thread that is asleep, and 0 is kept for one that is about to be.
   wake(1)
+  wake(0)
   return 'done'
 end
