@@ -33,18 +33,14 @@ local function drop_dead_waiters()
   end
 end
 
--- The timeout is our deadline, plus what Redisson's waiters ahead will take off it.
+-- The timeout is our deadline, plus what Redisson's waiters ahead may take off it. It is set anew
+-- at each attempt, since one of theirs with a limit of its own takes off only that.
 local function join()
-  local deadline, last_deadline = now + patience, redis.call('ZSCORE', deadlines, owner)
-  if last_deadline and redis.call('ZSCORE', timeouts, owner) then
-    redis.call('ZINCRBY', timeouts, deadline - last_deadline, owner)
-  else
-    leave(owner)
-    local theirs = math.max(0, redis.call('LLEN', line) - redis.call('ZCARD', deadlines))
-    redis.call('ZADD', timeouts, deadline + theirs * REDISSON_TURN_MS, owner)
-    redis.call('RPUSH', line, owner)
-  end
+  local ahead = redis.call('LPOS', line, owner) or redis.call('RPUSH', line, owner) - 1
+  local deadline = now + patience
   redis.call('ZADD', deadlines, deadline, owner)
+  local theirs = math.max(0, redis.call('LLEN', line) - redis.call('ZCARD', deadlines))
+  redis.call('ZADD', timeouts, deadline + math.min(ahead, theirs) * REDISSON_TURN_MS, owner)
 end
 
 local function acquire()
