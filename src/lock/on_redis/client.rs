@@ -58,6 +58,9 @@ impl Client {
 
     /// An exclusive lock, shared with Redisson's `getFairLock`: both sides wait in one line.
     ///
+    /// Redisson's waiters do not poll. If one of ours dies in the last 3 s before its turn, they sleep
+    /// out the holder's lease.
+    ///
     /// With no Java on the other side, [`Client::fenced_lock`] is as fair and faster.
     pub fn fair_lock(&self, name: &str) -> Result<RedisLock, Error> {
         Ok(RedisLock::new(self, &FAIR, Keys::fair(name)?, FencingToken))

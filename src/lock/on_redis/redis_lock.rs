@@ -22,7 +22,7 @@ const SHORTEST_TURN: Duration = Duration::from_millis(250);
 /// permits of a [`Semaphore`](super::Semaphore).
 ///
 /// A waiter wakes by pub/sub, and also asks at least once a second. It keeps trying through an
-/// outage or a failover until its time is up. One that dies delays the others by at most 4 s.
+/// outage or a failover until its time is up. One that dies delays our others by at most 4 s.
 ///
 /// ```no_run
 /// # use std::time::Duration;

@@ -10,6 +10,9 @@ use crate::lock::{Error, FencingToken, Guard, Lock};
 /// Waiters have no order, so readers that keep overlapping keep a writer out. A reader cannot
 /// become a writer without releasing first.
 ///
+/// Beside Redisson's readers, keep a read lease within their `lockWatchdogTimeout`, 30 s by default.
+/// Each of their renewals sets the whole lock's life to that, so one that dies can end ours early.
+///
 /// ```no_run
 /// # use std::time::Duration;
 /// # use seckill::lock::{Client, Error, Lock};
