@@ -61,8 +61,8 @@ loadtest: redis
 dashboards: python
 	$(PYTHON) grafana/source/build.py grafana/dashboards
 
-## Check the service with k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
-test-ecosystem: redis python
+## Check the service with Java, k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
+test-ecosystem: redis python test-interop
 	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget
 	cargo build --locked
 	$(WITH_TOOLS) $(PYTHON) -m pytest tests/ecosystem $(ARGS)
@@ -76,3 +76,17 @@ lint-ecosystem: python
 
 python:
 	@scripts/install-python
+
+.PHONY: test-interop bench-locks java-peer
+
+## Share each lock with real Redisson and Curator. A test's name goes in TEST.
+test-interop: redis java-peer
+	$(WITH_TOOLS) cargo test --locked --test interop $(TEST)
+
+## Measure the lock against Redisson's. ARGS is the number of rounds.
+bench-locks: redis java-peer
+	@$(WITH_TOOLS) cargo bench --locked --bench locks -- $(ARGS)
+
+java-peer:
+	@scripts/install-tools java mvn
+	$(WITH_TOOLS) mvn --batch-mode --quiet --file tests/interop/pom.xml compile
