@@ -3,7 +3,7 @@ WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
 REDIS_TESTS := deployments:: durability:: lock:: outages:: stored_format::
 
-.PHONY: run compare chart drill test test-redis-versions lint redis postgres bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
+.PHONY: run compare chart drill lab test test-redis-versions lint redis postgres zookeeper bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
@@ -22,12 +22,16 @@ chart:
 drill: redis
 	@$(SECKILL) drill $(ARGS)
 
+## Run each classic lock recipe under each classic fault. Flags go in ARGS.
+lab: redis postgres zookeeper
+	@$(SECKILL) lab $(ARGS)
+
 ## Time the sink on a backlog. ARGS is the number of orders.
 bench-sink: redis postgres
 	cargo build --release --locked
 	@$(WITH_TOOLS) scripts/bench-sink "$${CARGO_TARGET_DIR:-target}/release/seckill" $(ARGS)
 
-test: redis postgres
+test: redis postgres zookeeper
 	$(WITH_TOOLS) cargo test --locked $(ARGS)
 
 ## Run the tests that depend on Redis's behaviour on Redis 7.0 and on Valkey.
@@ -40,13 +44,16 @@ lint:
 	cargo clippy --locked --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
 	@scripts/install-tools shellcheck
-	$(WITH_TOOLS) shellcheck .ci/run scripts/* loadtest/run loadtest/*.sh deploy/*.sh
+	$(WITH_TOOLS) shellcheck .ci/run scripts/* src/sandbox/*.sh loadtest/run loadtest/*.sh deploy/*.sh
 
 redis:
 	@scripts/install-redis
 
 postgres:
 	@scripts/install-postgres
+
+zookeeper:
+	@scripts/install-zookeeper
 
 PYTHON := .tools/python/bin/python
 SCRIPT ?= flash-sale.js

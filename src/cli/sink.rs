@@ -7,7 +7,8 @@ use super::UsageError;
 use super::redis_flags::RedisFlags;
 use super::signals::stop_requested;
 use crate::sale::{Options, Sales};
-use crate::sink::{self, Database, Target};
+use crate::postgres::Target;
+use crate::sink::{self, Database};
 use crate::store::{Durability, Policy, Seeds, Store};
 
 /// How long Redis may take to be found at the start, and then for each read.
@@ -26,7 +27,7 @@ pub struct Flags {
 pub async fn run(Flags { redis, postgres }: Flags) -> Result<()> {
     let seeds = redis.seeds()?;
     // Not a clap parser, whose error would repeat the URL and its password.
-    let target: Target = postgres.parse().map_err(|error| UsageError(format!("--postgres: {error:#}")))?;
+    let target = Target::parse(&postgres, "seckill sink").map_err(|error| UsageError(format!("--postgres: {error:#}")))?;
     tokio::select! {
         Err(error) = copy(seeds, &target) => Err(error),
         () = stop_requested()? => Ok(()),

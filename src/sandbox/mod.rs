@@ -5,10 +5,14 @@
 
 mod cluster;
 mod instance;
+mod link;
+mod ports;
+mod postgres;
 mod process;
 mod proxy;
 mod redis_server;
 mod replicated;
+mod zookeeper;
 
 use std::time::Duration;
 
@@ -16,12 +20,14 @@ use anyhow::{Context, Result};
 
 pub use cluster::Cluster;
 pub use instance::Instance;
-#[allow(unused_imports, reason = "only the tests start other programs")]
+pub use link::Link;
+pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::Proxy;
 pub use redis_server::RedisServer;
 pub use replicated::{SENTINEL_MASTER, primary_and_replica, sentinels_of};
 pub use rustix::process::Signal;
+pub use zookeeper::ZooKeeper;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);

@@ -40,6 +40,12 @@ impl Process {
         anyhow::bail!("it ended with {status}:\n{}", lines[lines.len().saturating_sub(5)..].join("\n"))
     }
 
+    /// Reads the log, since whatever answers on a port may be someone else's server.
+    pub async fn until_logged(&mut self, text: &str) -> Result<()> {
+        let is_there = || std::future::ready(self.check_running().map(|()| self.log().contains(text)));
+        until(&format!("`{text}` in its log"), is_there).await
+    }
+
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
     }
@@ -59,6 +65,12 @@ impl Process {
         let _already_ended = self.child.kill();
         let _status = self.child.wait();
     }
+}
+
+/// Whether a shell finds the program, after it has run `prelude`.
+pub fn is_on_path(prelude: &str, program: &str) -> bool {
+    let search = Command::new("/bin/sh").args(["-c", &format!("{prelude}\ncommand -v {program}")]).output();
+    search.is_ok_and(|output| output.status.success())
 }
 
 impl Drop for Process {

@@ -1,19 +1,13 @@
 use std::io::ErrorKind;
-use std::net::{Ipv4Addr, TcpListener};
-use std::ops::Range;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use redis::{AsyncConnectionConfig, FromRedisValue};
 use tempfile::TempDir;
 
+use super::ports::{free_port, on_free_ports};
 use super::process::Process;
 use super::{PATIENCE, until};
-
-/// Below the ports that the kernel hands to outgoing connections.
-const PORTS: Range<u16> = 12_000..20_000;
-/// Another process can take a free port before Redis does.
-const START_ATTEMPTS: u32 = 3;
 
 const USUAL_FLAGS: &[&str] =
     &["--appendonly", "yes", "--save", "", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"];
@@ -45,13 +39,7 @@ impl RedisServer {
 
     async fn launch(flags: &[&str], config: Option<&str>) -> Result<Self> {
         check_installed()?;
-        let mut attempt = 1;
-        loop {
-            match Self::launch_on(free_port()?, free_port()?, flags, config).await {
-                Err(_) if attempt < START_ATTEMPTS => attempt += 1,
-                result => return result,
-            }
-        }
+        on_free_ports(|| async { Self::launch_on(free_port()?, free_port()?, flags, config).await }).await
     }
 
     async fn launch_on(port: u16, bus_port: u16, extra: &[&str], config: Option<&str>) -> Result<Self> {
@@ -128,9 +116,4 @@ fn check_installed() -> Result<()> {
     let major = version.split_once("v=").and_then(|(_, rest)| rest.split('.').next()?.parse::<u32>().ok());
     ensure!(major.is_none_or(|major| major >= 7), "redis-server is too old. {HOW_TO_INSTALL}");
     Ok(())
-}
-
-fn free_port() -> Result<u16> {
-    let mut candidates = PORTS.map(|_| rand::random_range(PORTS));
-    candidates.find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()).context("no free port on loopback")
 }

@@ -4,17 +4,16 @@
 use std::cmp::Reverse;
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use tokio::task::AbortHandle;
-use tokio::time::timeout;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use super::{Target, schema};
+use super::schema;
 use crate::ledger::{ProductId, Timestamp};
+use crate::postgres::{Target, plain, within};
 use crate::sale::{EventPage, OrderView};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The default isolation level lets a write see what another sink has just committed.
 const SESSION: &str = "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s';
     SET default_transaction_isolation = 'read committed'";
@@ -36,9 +35,7 @@ pub struct Place {
 impl Database {
     /// Connects, and brings the tables to this version's format.
     pub async fn open(target: &Target) -> Result<Self> {
-        let connected =
-            within(CONNECT_TIMEOUT, async { target.config.connect(target.tls.clone()).await.map_err(plain) });
-        let (client, connection) = connected.await.with_context(|| format!("cannot connect to {target}"))?;
+        let (client, connection) = target.connect().await?;
         let mut database = Self { client, connection: tokio::spawn(connection).abort_handle() };
         let prepared = within(ANSWER_TIMEOUT, async {
             database.client.batch_execute(SESSION).await?;
@@ -126,16 +123,4 @@ fn column<'a, T>(orders: &[&'a OrderView], cell: impl Fn(&'a OrderView) -> T) ->
 
 fn time(Timestamp(milliseconds): Timestamp) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.try_into().unwrap_or_default())
-}
-
-/// Leaves out the server's detail, which quotes the buyer's row over several lines.
-fn plain(error: tokio_postgres::Error) -> anyhow::Error {
-    match error.as_db_error() {
-        Some(refusal) => anyhow!("PostgreSQL says: {}", refusal.message()),
-        None => error.into(),
-    }
-}
-
-async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
-    timeout(patience, work).await.map_err(|_| anyhow!("PostgreSQL did not answer within {patience:?}"))?
 }

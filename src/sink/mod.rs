@@ -3,8 +3,6 @@
 mod database;
 mod follower;
 mod schema;
-mod target;
-mod tls;
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -17,9 +15,9 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 pub use database::Database;
-pub use target::Target;
 
 use crate::ledger::ProductId;
+use crate::postgres::Target;
 use crate::sale::Sales;
 use follower::Follower;
 use schema::OtherFormat;

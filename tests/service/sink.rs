@@ -16,7 +16,7 @@ struct Stack {
 
 impl Stack {
     async fn start() -> Self {
-        let (redis, postgres) = tokio::join!(single_redis(), Postgres::start());
+        let (redis, postgres) = tokio::join!(single_redis(), async { Postgres::start().await.unwrap() });
         Self { service: Service::start(&redis.url(), &[]).await, redis, postgres }
     }
 
@@ -96,7 +96,7 @@ async fn expect_the_export(postgres: &Postgres, sale: &Sale<'_>, orders: usize) 
 
 #[tokio::test]
 async fn the_table_equals_the_export_of_a_cluster_whatever_the_text_and_the_status() {
-    let (cluster, postgres) = tokio::join!(Cluster::start(3, &[]), Postgres::start());
+    let (cluster, postgres) = tokio::join!(Cluster::start(3, &[]), async { Postgres::start().await.unwrap() });
     let cluster = cluster.unwrap();
     let service = Service::start(&cluster.urls(), &[]).await;
     let sale = sale_on(&service).await;
@@ -128,7 +128,7 @@ async fn a_sink_killed_in_the_middle_of_a_write_loses_nothing() {
     for round in 1..=3 {
         let sink = stack.sink().await;
         trade(&sale, 30).await;
-        let blocker = postgres.connect().await;
+        let blocker = postgres.connect().await.unwrap();
         blocker.batch_execute("BEGIN; LOCK seckill_orders").await.unwrap();
         trade(&sale, 30).await;
         let waiting = "FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
@@ -185,7 +185,7 @@ async fn sinks_that_start_together_share_the_work_and_outlast_a_frozen_one() {
     let stack = Stack::start().await;
     let (sale, postgres) = (sale_on(&stack.service).await, &stack.postgres);
     // An unfinished table of this name holds the sinks up, so that they all migrate at one moment.
-    let blocker = postgres.connect().await;
+    let blocker = postgres.connect().await.unwrap();
     blocker.batch_execute("BEGIN; CREATE TABLE seckill_sink_format ()").await.unwrap();
     let release = async {
         let waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
@@ -210,7 +210,7 @@ async fn a_sink_that_was_overtaken_writes_nothing() {
     let (sale, postgres, _sink) = (sale_on(&stack.service).await, &stack.postgres, stack.sink().await);
     caught_up(postgres, &sale).await;
     // The test plays the other sink: it moves the cursor while this one's write waits for the row.
-    let other = postgres.connect().await;
+    let other = postgres.connect().await.unwrap();
     other.batch_execute("BEGIN; SELECT FROM seckill_sink_progress FOR UPDATE").await.unwrap();
     let waiting = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock'";
     until("a write to wait", || async { !postgres.rows(waiting).await.is_empty() }).await;
@@ -313,7 +313,7 @@ async fn once_the_tables_exist_a_role_that_may_neither_create_nor_delete_is_enou
 
 #[tokio::test]
 async fn a_wrong_url_or_password_fails_the_start_and_is_not_repeated() {
-    let (redis, mut postgres) = tokio::join!(RedisServer::start(&["--requirepass", "right"]), Postgres::start());
+    let (redis, mut postgres) = tokio::join!(RedisServer::start(&["--requirepass", "right"]), async { Postgres::start().await.unwrap() });
     let (server, database) = (redis.unwrap(), postgres.url());
     let redis = server.url().replace("//", "//:right@");
     for (url, status, cause) in [
@@ -336,7 +336,7 @@ async fn a_wrong_url_or_password_fails_the_start_and_is_not_repeated() {
 #[tokio::test]
 async fn tls_checks_as_much_as_sslmode_asks() {
     let (ours, strangers) = (Certificate::of("localhost"), Certificate::of("localhost"));
-    let (redis, postgres) = tokio::join!(single_redis(), Postgres::with_tls(&ours));
+    let (redis, postgres) = tokio::join!(single_redis(), async { Postgres::with_tls(&ours.with_key()).await.unwrap() });
     let by_address = |options: &str| sink(&redis.url(), &format!("{}?{options}", postgres.url()));
     let by_name = |options: &str| {
         sink(

@@ -14,11 +14,12 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
-pub use postgres::Postgres;
+
 pub use program::Program;
 pub use sale::Sale;
 pub use service::{Reply, Service, http_client};
 
+pub use crate::sandbox::Postgres;
 use crate::sandbox::{self, Cluster, RedisServer};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");

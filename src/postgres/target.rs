@@ -1,27 +1,31 @@
 //! The database that a URL names. Nothing here repeats the URL, which may hold a password.
 
 use std::fmt;
-use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use percent_encoding::percent_decode_str;
-use tokio_postgres::Config;
+use tokio_postgres::tls::MakeTlsConnect;
+use tokio_postgres::{Client, Config, Connection, Socket};
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::tls::{self, Check};
+use super::{plain, within};
 
 const FORM: &str = "write it as postgres://user:password@host:5432/database";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+type Stream = <MakeRustlsConnect as MakeTlsConnect<Socket>>::Stream;
 
 pub struct Target {
-    pub(super) config: Config,
-    pub(super) tls: MakeRustlsConnect,
+    config: Config,
+    tls: MakeRustlsConnect,
 }
 
-impl FromStr for Target {
-    type Err = anyhow::Error;
-
-    fn from_str(url: &str) -> Result<Self> {
+impl Target {
+    /// `application` is what PostgreSQL's own views call us, unless the URL says otherwise.
+    pub fn parse(url: &str, application: &str) -> Result<Self> {
         let url = url.trim();
         let rest = url.strip_prefix("postgres://").or(url.strip_prefix("postgresql://")).context(FORM)?;
         // Or a piece of the password would be taken for the host or the user, and shown as one.
@@ -40,10 +44,15 @@ impl FromStr for Target {
         let mut config: Config = format!("{address}?{}", options.join("&")).parse()?;
         ensure!(!config.get_hosts().is_empty(), "it names no host; {FORM}");
         if config.get_application_name().is_none() {
-            config.application_name("seckill sink");
+            config.application_name(application);
         }
         config.ssl_mode(mode);
         Ok(Self { config, tls: tls::connector(check, roots.as_deref())? })
+    }
+
+    pub async fn connect(&self) -> Result<(Client, Connection<Socket, Stream>)> {
+        let connected = within(CONNECT_TIMEOUT, async { self.config.connect(self.tls.clone()).await.map_err(plain) });
+        connected.await.with_context(|| format!("cannot connect to {self}"))
     }
 }
 
@@ -52,6 +61,7 @@ impl fmt::Display for Target {
         let port = self.config.get_ports().first().unwrap_or(&5432);
         match &self.config.get_hosts()[0] {
             Host::Tcp(host) => write!(f, "PostgreSQL at {host}:{port}"),
+            #[cfg(unix)]
             Host::Unix(folder) => write!(f, "PostgreSQL at {}", folder.display()),
         }
     }

@@ -1,17 +1,13 @@
 #!/bin/sh
-# Usage: run-postgres FOLDER PORT PASSWORD [POSTGRES'S FLAGS...]
-# Becomes a throwaway PostgreSQL on loopback, for the tests and the benchmark. Its user is `shop`.
+# Usage: run-postgres.sh FOLDER PORT PASSWORD [POSTGRES'S FLAGS...]
+# Becomes a throwaway PostgreSQL on loopback, for the lab, the tests and the benchmark. Its user is `shop`.
 # FOLDER must be its own; run again on the same one, it finds its data.
 set -eu
-tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
 folder=$1 port=$2 password=$3
 shift 3
 # Debian and Ubuntu keep the server off the PATH.
-PATH=$tools/bin:$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
-command -v initdb >/dev/null || {
-  echo "PostgreSQL is not installed. Run scripts/install-postgres, as make test does." >&2
-  exit 1
-}
+PATH=$PATH$(printf ':%s' /usr/lib/postgresql/*/bin)
+server=$(command -v postgres)
 cd "$folder"
 printf '%s\n' "$password" >password
 
@@ -19,8 +15,9 @@ printf '%s\n' "$password" >password
 as_owner=
 if [ "$(id -u)" = 0 ]; then
   as_owner="setpriv --reuid=nobody --regid=$(id -g nobody) --clear-groups"
-  # A checkout in root's home is closed to others.
-  if [ -x "$tools/bin/postgres" ] && ! $as_owner test -x "$tools/bin/postgres"; then
+  # The .tools/ of a checkout in root's home is closed to others.
+  tools=${server%/bin/postgres}
+  if [ -d "$tools/postgres" ] && ! $as_owner test -x "$server"; then
     [ -d tools ] || { mkdir tools && cp -RP "$tools/bin" "$tools/postgres" tools; }
     PATH=$PWD/tools/bin:$PATH
   fi
