@@ -4,6 +4,7 @@ mod compare;
 mod demo;
 mod drill;
 mod flags;
+mod lab;
 mod output;
 mod product;
 mod redis_flags;
@@ -34,6 +35,11 @@ enum Command {
     Compare(compare::Flags),
     /// Run sales on a local Redis while breaking it, and check the promises
     Drill(drill::Flags),
+    /// Run each classic lock recipe under each classic fault
+    Lab(lab::Flags),
+    /// One of the processes that the lab starts
+    #[command(hide = true)]
+    LabInstance,
 }
 
 /// Flags that cannot be used as given, which only a command can tell.
@@ -65,6 +71,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
     let mut runtime = match command {
         // The load driver leaves the other cores to what it measures.
         Command::Compare(_) => runtime::Builder::new_current_thread(),
+        // The lab starts dozens at once.
+        Command::LabInstance => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
     runtime.enable_all().build()?.block_on(async {
@@ -74,6 +82,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Product(flags) => product::run(flags).await,
             Command::Sink(flags) => sink::run(flags).await,
             Command::Drill(flags) => drill::run(flags).await,
+            Command::Lab(flags) => lab::run(flags).await,
+            Command::LabInstance => crate::measure::lab::instance::run().await,
             Command::Compare(flags) => compare::run(flags).await,
         }
     })

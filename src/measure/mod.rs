@@ -1,10 +1,11 @@
-//! Measurements of the real service, over real HTTP.
+//! Measurements of the real service, over real HTTP, and of the classic lock recipes.
 
 mod chart;
 pub mod compare;
 mod cpu;
 pub mod crowd;
 pub mod drill;
+pub mod lab;
 mod load;
 pub mod report;
 

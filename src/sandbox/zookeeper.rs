@@ -3,6 +3,7 @@ use std::fs;
 use std::net::Ipv4Addr;
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::join_all;
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -84,13 +85,10 @@ impl ZooKeeper {
         servers.iter().map(Self::address).collect::<Vec<_>>().join(",")
     }
 
-    pub async fn leader_of(servers: &mut [Self]) -> Result<&mut Self> {
-        for server in servers {
-            if status(server.port).await.is_ok_and(|status| status.contains("Mode: leader")) {
-                return Ok(server);
-            }
-        }
-        anyhow::bail!("the ZooKeepers have no leader")
+    /// Returns once the others have a new leader.
+    pub async fn kill_leader(ensemble: &mut Vec<Self>) -> Result<()> {
+        drop(ensemble.remove(leader_of(ensemble).await.context("the ZooKeepers have no leader")?));
+        until("a new leader", || async { Ok(leader_of(ensemble).await.is_some()) }).await
     }
 
     async fn wait_until_up(&mut self) -> Result<()> {
@@ -100,6 +98,11 @@ impl ZooKeeper {
         };
         until("it to serve", is_up).await.context("ZooKeeper did not start")
     }
+}
+
+async fn leader_of(ensemble: &[ZooKeeper]) -> Option<usize> {
+    let statuses = join_all(ensemble.iter().map(|server| status(server.port))).await;
+    statuses.iter().position(|status| status.as_ref().is_ok_and(|status| status.contains("Mode: leader")))
 }
 
 async fn status(port: u16) -> Result<String> {

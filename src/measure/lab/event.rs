@@ -1,0 +1,31 @@
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+/// Something that an instance or the lab did. An instance prints each as a line of JSON.
+#[derive(Serialize, Deserialize)]
+pub struct Event {
+    pub at: SystemTime,
+    pub who: String,
+    pub kind: Kind,
+    pub text: String,
+}
+
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub enum Kind {
+    Note,
+    /// A moment at which a fault can strike, by its name.
+    Step(String),
+    /// It has come to the step at which it was told to wait.
+    Halted,
+    /// The library could not tell whether the lock was granted.
+    Unconfirmed,
+    DeletedAnothersLock,
+    Finished,
+}
+
+impl Event {
+    pub fn now(who: &str, kind: Kind, text: impl ToString) -> Self {
+        Self { at: SystemTime::now(), who: who.into(), kind, text: text.to_string() }
+    }
+}

@@ -1,0 +1,5 @@
+-- KEYS: the lock. ARGV: the owner. Replies 1 if it was that owner's.
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then
+  return 0
+end
+return redis.call('DEL', KEYS[1])

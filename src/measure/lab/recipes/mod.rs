@@ -1,0 +1,98 @@
+//! The ladder. Each recipe mends a flaw of the one before it. All but the library's are here to be read
+//! and broken, not used.
+
+mod in_process;
+mod library;
+mod set_px;
+mod setnx;
+mod sql;
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+pub use sql::LOCK_TABLE;
+
+use super::instance::Instance;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Recipe {
+    /// A mutex in each instance
+    InProcess,
+    /// A row with a unique key
+    SqlRow,
+    /// The same, with a sweeper for old rows
+    SqlSwept,
+    /// SETNX, then DEL
+    Setnx,
+    /// A deadline as the value, taken over with GETSET
+    SetnxGetset,
+    /// EXPIRE as a second command
+    SetnxExpire,
+    /// The same, where waiters mend a missing TTL
+    SetnxTtlRepair,
+    /// Atomic SET NX PX, and a blind DEL
+    SetPx,
+    /// The owner is checked, then deleted, in two commands
+    SetPxCheck,
+    /// Compare and delete in one script
+    SetPxOwner,
+    /// Renewed while held, with no WAIT
+    Watchdog,
+    /// The library's Redlock, on three servers
+    Redlock,
+    /// The library's lock on ZooKeeper, with its token unused
+    Zookeeper,
+    /// The library's lock on Redis, with the token checked at the write
+    Fenced,
+}
+
+/// Where a recipe keeps its lock.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Server {
+    None,
+    Redis,
+    ThreeRedis,
+    Postgres,
+    ZooKeeper,
+}
+
+impl Recipe {
+    /// Locks, sells and unlocks.
+    pub(super) async fn run(self, me: &Instance) -> Result<()> {
+        match self {
+            Self::InProcess => in_process::mutex(me).await,
+            Self::SqlRow => sql::row(me).await,
+            Self::SqlSwept => sql::swept(me).await,
+            Self::Setnx => setnx::plain(me).await,
+            Self::SetnxGetset => setnx::getset(me).await,
+            Self::SetnxExpire => setnx::expire(me).await,
+            Self::SetnxTtlRepair => setnx::ttl_repair(me).await,
+            Self::SetPx => set_px::blind(me).await,
+            Self::SetPxCheck => set_px::check(me).await,
+            Self::SetPxOwner => set_px::owner(me).await,
+            Self::Watchdog => set_px::watchdog(me).await,
+            Self::Redlock => library::redlock(me).await,
+            Self::Zookeeper => library::zookeeper(me).await,
+            Self::Fenced => library::fenced(me).await,
+        }
+    }
+
+    pub(super) fn server(self) -> Server {
+        match self {
+            Self::InProcess => Server::None,
+            Self::SqlRow | Self::SqlSwept => Server::Postgres,
+            Self::Redlock => Server::ThreeRedis,
+            Self::Zookeeper => Server::ZooKeeper,
+            _ => Server::Redis,
+        }
+    }
+}
+
+impl fmt::Display for Recipe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        super::spell(self, f)
+    }
+}

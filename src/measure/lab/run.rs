@@ -1,0 +1,63 @@
+//! What came of one run.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::event::{Event, Kind};
+
+/// From best to worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Outcome {
+    #[serde(rename = "n/a")]
+    NotApplicable,
+    Safe,
+    /// B never got the lock.
+    Stuck,
+    /// The one unit was sold twice.
+    Oversold,
+}
+
+#[derive(Serialize)]
+pub struct Run {
+    /// The step of A's at which the fault struck.
+    pub after: String,
+    pub result: Outcome,
+    pub sold: u32,
+    pub deleted_anothers_lock: bool,
+    pub timeline: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+pub struct Entry {
+    pub ms: u128,
+    pub who: String,
+    pub what: String,
+}
+
+impl Run {
+    pub(super) fn new(moment: &str, sold: u32, b_had_lock: bool, mut events: Vec<Event>) -> Self {
+        let result = match (sold, b_had_lock) {
+            (2.., _) => Outcome::Oversold,
+            (_, false) => Outcome::Stuck,
+            (_, true) => Outcome::Safe,
+        };
+        let deleted_anothers_lock = events.iter().any(|event| event.kind == Kind::DeletedAnothersLock);
+        events.retain(|event| !matches!(event.kind, Kind::Halted | Kind::Finished));
+        events.sort_by_key(|event| event.at);
+        let began = events[0].at;
+        let entry = |Event { at, who, text, .. }| Entry {
+            ms: at.duration_since(began).unwrap_or_default().as_millis(),
+            who,
+            what: text,
+        };
+        Self { after: moment.into(), result, sold, deleted_anothers_lock, timeline: events.into_iter().map(entry).collect() }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,59 @@
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use anyhow::{Context, Result};
+use futures_util::future::{OptionFuture, try_join_all};
+
+use super::recipes::{LOCK_TABLE, Recipe, Server};
+use crate::sandbox::{Postgres, RedisServer, ZooKeeper};
+
+/// The servers that all runs share. None is ever broken: a failover brings its own.
+pub struct Servers {
+    pub stock: RedisServer,
+    /// Independent ones, for Redlock. The other recipes use the first.
+    pub redis: Vec<RedisServer>,
+    postgres: Option<Postgres>,
+    zookeeper: Option<ZooKeeper>,
+    keys: AtomicU32,
+}
+
+impl Servers {
+    pub async fn start(recipes: &[Recipe]) -> Result<Self> {
+        let is_wanted = |server| recipes.iter().any(|recipe| recipe.server() == server);
+        let postgres = (is_wanted(Server::Postgres) && Postgres::check_installed().is_ok()).then(with_lock_table);
+        let zookeeper = (is_wanted(Server::ZooKeeper) && ZooKeeper::check_installed().is_ok()).then(ZooKeeper::start);
+        let (stock, redis, postgres, zookeeper) = tokio::try_join!(
+            RedisServer::start(&[]),
+            try_join_all((0..3).map(|_| RedisServer::start(&[]))),
+            async { OptionFuture::from(postgres).await.transpose() },
+            async { OptionFuture::from(zookeeper).await.transpose() },
+        )?;
+        Ok(Self { stock, redis, postgres, zookeeper, keys: AtomicU32::new(1) })
+    }
+
+    /// Fails with how to get a server that is not installed.
+    pub fn address_of(&self, server: Server) -> Result<String> {
+        match server {
+            Server::None => Ok(String::new()),
+            Server::Redis => Ok(self.redis[0].url()),
+            Server::ThreeRedis => Ok(RedisServer::urls(&self.redis)),
+            Server::Postgres => match &self.postgres {
+                Some(postgres) => Ok(postgres.url()),
+                None => Postgres::check_installed().and(None.context("PostgreSQL was not started")),
+            },
+            Server::ZooKeeper => match &self.zookeeper {
+                Some(zookeeper) => Ok(zookeeper.address()),
+                None => ZooKeeper::check_installed().and(None.context("ZooKeeper was not started")),
+            },
+        }
+    }
+
+    pub fn new_key(&self) -> String {
+        format!("item-{}", self.keys.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+pub async fn with_lock_table() -> Result<Postgres> {
+    let postgres = Postgres::start().await?;
+    postgres.connect().await?.batch_execute(LOCK_TABLE).await?;
+    Ok(postgres)
+}
