@@ -16,6 +16,8 @@ mod ledger;
 pub mod lock;
 #[cfg(feature = "service")]
 mod measure;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "service")]
 mod sale;
 #[cfg(feature = "service")]

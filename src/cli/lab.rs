@@ -89,12 +89,14 @@ async fn observe(recipes: &[Recipe], faults: &[Fault]) -> Result<Vec<Row>> {
 fn print_grid(rows: &[Row], faults: &[Fault]) {
     let line = |recipe: &str, cells: Vec<String>, speed: &str| {
         let width = |fault: &Fault| fault.to_string().len().max("oversold*".len());
-        let cells: String = cells.iter().zip(faults).map(|(cell, fault)| format!("{cell:0$}  ", width(fault))).collect();
+        let cells: String =
+            cells.iter().zip(faults).map(|(cell, fault)| format!("{cell:0$}  ", width(fault))).collect();
         println!("{recipe:<18}{cells}{speed:>9}");
     };
     line("recipe", faults.iter().map(Fault::to_string).collect(), "locks/s");
     for rows in rows.chunks(faults.len()) {
-        let text = |Row { cell, .. }: &Row| format!("{}{}", cell.result, if cell.deleted_anothers_lock { "*" } else { "" });
+        let text =
+            |Row { cell, .. }: &Row| format!("{}{}", cell.result, if cell.deleted_anothers_lock { "*" } else { "" });
         let speed = rows[0].locks_per_second.map_or("-".into(), |speed| speed.to_string());
         line(&rows[0].cell.recipe.to_string(), rows.iter().map(text).collect(), &speed);
     }

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use super::UsageError;
 use super::redis_flags::RedisFlags;
 use super::signals::stop_requested;
-use crate::sale::{Options, Sales};
 use crate::postgres::Target;
+use crate::sale::{Options, Sales};
 use crate::sink::{self, Database};
 use crate::store::{Durability, Policy, Seeds, Store};
 
@@ -27,7 +27,8 @@ pub struct Flags {
 pub async fn run(Flags { redis, postgres }: Flags) -> Result<()> {
     let seeds = redis.seeds()?;
     // Not a clap parser, whose error would repeat the URL and its password.
-    let target = Target::parse(&postgres, "seckill sink").map_err(|error| UsageError(format!("--postgres: {error:#}")))?;
+    let target =
+        Target::parse(&postgres, "seckill sink").map_err(|error| UsageError(format!("--postgres: {error:#}")))?;
     tokio::select! {
         Err(error) = copy(seeds, &target) => Err(error),
         () = stop_requested()? => Ok(()),

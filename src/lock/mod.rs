@@ -35,6 +35,7 @@
 //! | up to N holders | [`Client::expiring_semaphore`], [`Client::semaphore`] |
 //! | a wait for N things to finish | [`Client::latch`] |
 //! | a majority of independent Redis servers | [`Redlock`] |
+//! | one holder at a time, without Redis | [`zookeeper`], [`postgres`] |
 //!
 //! # Cargo features
 //! `redis`, `zookeeper` and `postgres` each bring one back end. The default, `service`, brings all
@@ -46,8 +47,12 @@ mod lease;
 mod multi;
 #[cfg(feature = "redis")]
 mod on_redis;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 mod reentrant;
 mod watchdog;
+#[cfg(feature = "zookeeper")]
+pub mod zookeeper;
 
 use std::time::{Duration, Instant};
 

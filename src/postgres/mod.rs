@@ -1,5 +1,6 @@
 //! How the sink and the lock table reach PostgreSQL.
 
+mod schema;
 mod target;
 mod tls;
 
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
+pub use schema::{OtherFormat, Schema};
 pub use target::Target;
 
 /// Leaves out the server's detail, which quotes the user's row over several lines.

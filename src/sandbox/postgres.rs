@@ -56,7 +56,8 @@ impl Postgres {
         self.crash();
         let source = format!("--primary_conninfo=host=127.0.0.1 port={port} user=shop password={}", Self::PASSWORD);
         let standby = Self::launch(&[&source], |folder| {
-            let copy = std::process::Command::new("cp").arg("-Rp").arg(self.folder.path().join("data")).arg(folder).status();
+            let copy =
+                std::process::Command::new("cp").arg("-Rp").arg(self.folder.path().join("data")).arg(folder).status();
             ensure!(copy?.success(), "cannot copy PostgreSQL's files");
             Ok(fs::write(folder.join("data/standby.signal"), "")?)
         })

@@ -9,11 +9,11 @@ use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use super::schema;
 use crate::ledger::{ProductId, Timestamp};
-use crate::postgres::{Target, plain, within};
+use crate::postgres::{Schema, Target, plain, within};
 use crate::sale::{EventPage, OrderView};
 
+const SCHEMA: Schema = Schema { format_table: "seckill_sink_format", steps: &[include_str!("format_1.sql")] };
 /// The default isolation level lets a write see what another sink has just committed.
 const SESSION: &str = "SET statement_timeout = '30s'; SET idle_in_transaction_session_timeout = '30s';
     SET default_transaction_isolation = 'read committed'";
@@ -39,7 +39,7 @@ impl Database {
         let mut database = Self { client, connection: tokio::spawn(connection).abort_handle() };
         let prepared = within(ANSWER_TIMEOUT, async {
             database.client.batch_execute(SESSION).await?;
-            schema::migrate(&mut database.client).await
+            SCHEMA.migrate(&mut database.client).await
         });
         prepared.await.with_context(|| format!("cannot set up the tables in {target}"))?;
         Ok(database)
@@ -56,7 +56,7 @@ impl Database {
             FROM seckill_sink_format";
         let rows = self.query(sql, &[(&&**product, Type::TEXT)]).await?;
         let row = rows.first().context("seckill_sink_format is empty")?;
-        schema::check_format(row.try_get(0)?)?;
+        SCHEMA.check_format(row.try_get(0)?)?;
         Ok(Place { cursor: row.try_get(1)?, read_at: row.try_get(2)? })
     }
 
@@ -64,7 +64,7 @@ impl Database {
     pub async fn write(&self, product: &ProductId, place: &Place, page: &EventPage) -> Result<bool> {
         let orders = newest_versions(page);
         let parameters: [(&(dyn ToSql + Sync), Type); _] = [
-            (&schema::FORMAT, Type::INT4),
+            (&SCHEMA.format(), Type::INT4),
             (&&**product, Type::TEXT),
             (&place.cursor, Type::TEXT),
             (&page.next, Type::TEXT),

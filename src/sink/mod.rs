@@ -2,7 +2,6 @@
 
 mod database;
 mod follower;
-mod schema;
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -17,10 +16,9 @@ use tokio::time::sleep;
 pub use database::Database;
 
 use crate::ledger::ProductId;
-use crate::postgres::Target;
+use crate::postgres::{OtherFormat, Target};
 use crate::sale::Sales;
 use follower::Follower;
-use schema::OtherFormat;
 
 /// How soon a new product is noticed.
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);

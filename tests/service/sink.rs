@@ -313,7 +313,8 @@ async fn once_the_tables_exist_a_role_that_may_neither_create_nor_delete_is_enou
 
 #[tokio::test]
 async fn a_wrong_url_or_password_fails_the_start_and_is_not_repeated() {
-    let (redis, mut postgres) = tokio::join!(RedisServer::start(&["--requirepass", "right"]), async { Postgres::start().await.unwrap() });
+    let (redis, mut postgres) =
+        tokio::join!(RedisServer::start(&["--requirepass", "right"]), async { Postgres::start().await.unwrap() });
     let (server, database) = (redis.unwrap(), postgres.url());
     let redis = server.url().replace("//", "//:right@");
     for (url, status, cause) in [

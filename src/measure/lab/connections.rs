@@ -7,7 +7,8 @@ use redis::{AsyncConnectionConfig, FromRedisValue};
 use tokio::sync::OnceCell;
 use tokio_postgres::types::{ToSql, Type};
 
-use crate::lock::{self, Redlock, zookeeper};
+use crate::lock::zookeeper::ZooKeeperLock;
+use crate::lock::{RedisLock, Redlock};
 use crate::postgres::Target;
 
 /// The ways to talk to one server. Each is opened at its first use, and again after a failover.
@@ -17,9 +18,9 @@ pub struct Connections {
     pub url: String,
     redis: Mutex<Option<MultiplexedConnection>>,
     postgres: Mutex<Option<Arc<tokio_postgres::Client>>>,
-    pub fenced: OnceCell<lock::FencedLock>,
+    pub fenced: OnceCell<RedisLock>,
     pub redlock: OnceCell<Redlock>,
-    pub zookeeper: OnceCell<zookeeper::FencedLock>,
+    pub zookeeper: OnceCell<ZooKeeperLock>,
 }
 
 impl Connections {
@@ -38,7 +39,8 @@ impl Connections {
             }
         }
         let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let mut connection = redis::Client::open(&*self.url)?.get_multiplexed_async_connection_with_config(&config).await?;
+        let mut connection =
+            redis::Client::open(&*self.url)?.get_multiplexed_async_connection_with_config(&config).await?;
         *self.redis.lock() = Some(connection.clone());
         Ok(command.query_async(&mut connection).await?)
     }

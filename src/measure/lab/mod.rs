@@ -68,8 +68,14 @@ impl Lab {
     }
 
     async fn cell(&self, recipe: Recipe, fault: Fault) -> Result<Cell> {
-        let mut cell =
-            Cell { recipe, fault, result: Outcome::NotApplicable, reason: None, deleted_anothers_lock: false, runs: vec![] };
+        let mut cell = Cell {
+            recipe,
+            fault,
+            result: Outcome::NotApplicable,
+            reason: None,
+            deleted_anothers_lock: false,
+            runs: vec![],
+        };
         let scene = match Scene::new(&self.servers, recipe) {
             Err(missing) => return Ok(Cell { reason: Some(missing.to_string()), ..cell }),
             Ok(_) if fault == Fault::Failover && recipe.server() == Server::None => {

@@ -52,7 +52,13 @@ impl Run {
             who,
             what: text,
         };
-        Self { after: moment.into(), result, sold, deleted_anothers_lock, timeline: events.into_iter().map(entry).collect() }
+        Self {
+            after: moment.into(),
+            result,
+            sold,
+            deleted_anothers_lock,
+            timeline: events.into_iter().map(entry).collect(),
+        }
     }
 }
 

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{Recipe, Run};
 use super::actor::Actor;
 use super::event::{Event, Kind};
 use super::failover::Failover;
 use super::instance::{Part, READ};
 use super::servers::Servers;
 use super::stock::Stock;
+use super::{Recipe, Run};
 use crate::sandbox::Signal;
 
 /// For the faults that outlast a lease.
@@ -152,4 +152,3 @@ impl fmt::Display for Fault {
         super::spell(self, f)
     }
 }
-

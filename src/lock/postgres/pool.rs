@@ -1,0 +1,85 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use deadpool::managed::{self, Metrics, Object, PoolError, RecycleError, RecycleResult};
+use tokio::task::JoinSet;
+use tokio_postgres::types::{ToSql, Type};
+use tokio_postgres::{Client, Row};
+
+use crate::lock::Error;
+use crate::postgres::{Schema, Target, plain, within};
+
+const SCHEMA: Schema = Schema { format_table: "seckill_lock_format", steps: &[include_str!("format_1.sql")] };
+const CONNECTIONS: usize = 8;
+/// A stricter isolation would fail contenders, and a grant that a crash loses would repeat its token.
+const SESSION: &str = "SET statement_timeout = '2s'; SET idle_in_transaction_session_timeout = '2s';
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
+/// Above the statement timeout, so it passes only when the server has gone silent.
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
+pub struct Pool(managed::Pool<Connector>);
+
+struct Connector(Arc<Target>);
+
+struct Connection {
+    client: Client,
+    /// Dropping it hangs up, where the client alone would wait for a silent server's answers.
+    _driver: JoinSet<Result<(), tokio_postgres::Error>>,
+}
+
+impl Pool {
+    /// Makes the first connection, and with it the tables.
+    pub async fn open(target: Arc<Target>) -> Result<Self, Error> {
+        let pool = managed::Pool::builder(Connector(target)).max_size(CONNECTIONS).build();
+        let pool = Self(pool.map_err(Error::unavailable)?);
+        pool.checkout().await.map(drop).map_err(unavailable)?;
+        Ok(pool)
+    }
+
+    pub async fn query(&self, sql: &str, parameters: &[(&(dyn ToSql + Sync), Type)]) -> Result<Vec<Row>, Error> {
+        let mut connection = None;
+        let asking = async {
+            let client = &connection.insert(self.checkout().await?).client;
+            client.query_typed(sql, parameters).await.map_err(plain)
+        };
+        let answer = within(ANSWER_TIMEOUT, asking).await;
+        if answer.is_err() {
+            drop(connection.map(Object::take));
+        }
+        answer.map_err(unavailable)
+    }
+
+    async fn checkout(&self) -> anyhow::Result<Object<Connector>> {
+        self.0.get().await.map_err(|error| match error {
+            PoolError::Backend(error) => error,
+            other => anyhow!("{other}"),
+        })
+    }
+}
+
+impl managed::Manager for Connector {
+    type Type = Connection;
+    type Error = anyhow::Error;
+
+    async fn create(&self) -> anyhow::Result<Connection> {
+        let ((mut client, connection), mut driver) = (self.0.connect().await?, JoinSet::new());
+        driver.spawn(connection);
+        let prepared = within(ANSWER_TIMEOUT, async {
+            client.batch_execute(SESSION).await?;
+            SCHEMA.migrate(&mut client).await
+        });
+        prepared.await.with_context(|| format!("cannot set up the lock table in {}", self.0))?;
+        Ok(Connection { client, _driver: driver })
+    }
+
+    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<anyhow::Error> {
+        if connection.client.is_closed() { Err(RecycleError::message("closed")) } else { Ok(()) }
+    }
+}
+
+fn unavailable(error: anyhow::Error) -> Error {
+    Error::Unavailable(format!("{error:#}"))
+}

@@ -1,0 +1,60 @@
+use anyhow::Result;
+
+use super::Instance;
+use crate::lock::{Client, Error, Guard, Lock, Redlock, zookeeper};
+use crate::measure::lab::event::Kind;
+
+/// A majority of servers outlives the loss of one. Nothing stops a holder that was paused.
+pub async fn redlock(me: &Instance) -> Result<()> {
+    let connect = async || {
+        let servers = futures_util::future::try_join_all(me.servers.url.split(',').map(Client::connect)).await?;
+        Redlock::new(&servers, &me.part.key).map(|lock| lock.with_lease(me.part.lease))
+    };
+    let guard = acquire(me, me.servers.redlock.get_or_try_init(connect).await?).await?;
+    me.sell(None).await?;
+    release(me, guard).await
+}
+
+/// No clock decides but the leader's. A paused holder's session still expires behind its back.
+pub async fn zookeeper(me: &Instance) -> Result<()> {
+    let settings = || zookeeper::Client::builder(&me.servers.url).session_timeout(me.part.lease);
+    let connect = async || settings().connect().await?.fenced_lock(&me.part.key);
+    let guard = acquire(me, me.servers.zookeeper.get_or_try_init(connect).await?).await?;
+    me.sell(None).await?;
+    release(me, guard).await
+}
+
+/// A grant counts once the replica has it, and the stock refuses a holder that has been overtaken.
+pub async fn fenced(me: &Instance) -> Result<()> {
+    let connect = async || {
+        Client::connect(&me.servers.url).await?.fenced_lock(&me.part.key).map(|lock| lock.with_lease(me.part.lease))
+    };
+    let guard = acquire(me, me.servers.fenced.get_or_try_init(connect).await?).await?;
+    me.note(format_args!("has token {}", guard.token()));
+    me.sell(Some(guard.token().get())).await?;
+    release(me, guard).await
+}
+
+/// One attempt at a time, so that the timeline can show each refusal.
+async fn acquire<L: Lock>(me: &Instance, lock: &L) -> Result<Guard<L::Token>> {
+    loop {
+        match lock.try_acquire().await {
+            Ok(Some(guard)) => {
+                me.step("acquire", "is granted the lock").await;
+                return Ok(guard);
+            }
+            Ok(None) => me.note("finds the lock taken"),
+            Err(Error::Unavailable(cause)) => me.say(Kind::Unconfirmed, format_args!("is not granted it: {cause}")),
+            Err(error) => return Err(error.into()),
+        }
+        me.wait().await;
+    }
+}
+
+async fn release<T: Clone>(me: &Instance, guard: Guard<T>) -> Result<()> {
+    match guard.release().await {
+        Ok(()) => me.step("release", "releases the lock").await,
+        Err(error) => me.step("release", format_args!("releases, and is told: {error}")).await,
+    }
+    Ok(())
+}
