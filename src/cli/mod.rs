@@ -56,6 +56,8 @@ struct AuditNotRun;
 pub fn run() -> ExitCode {
     let command = Command::parse();
     let filter = EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy();
+    // It would announce each of the lab's sessions.
+    let filter = "zookeeper_client=warn".parse().into_iter().fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logs.with_ansi(std::io::stderr().is_terminal()).init();
 

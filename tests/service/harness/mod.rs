@@ -1,6 +1,7 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
 mod certificate;
+mod lock_servers;
 mod postgres;
 mod program;
 mod sale;
@@ -15,6 +16,7 @@ use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
 
+pub use lock_servers::LockServer;
 pub use program::Program;
 pub use sale::Sale;
 pub use service::{Reply, Service, http_client};

@@ -1,0 +1,89 @@
+use std::os::unix::fs::symlink;
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::harness::BINARY;
+
+/// What it printed, and its rows.
+async fn lab(flags: &str, path: Option<&std::path::Path>) -> (String, Vec<Value>) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = Command::new(BINARY);
+    command.args(["lab", "--json", "lab.json"]).args(flags.split(' ')).current_dir(&folder);
+    let output = command.envs(path.map(|path| ("PATH", path))).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let json: Value = serde_json::from_slice(&std::fs::read(folder.path().join("lab.json")).unwrap()).unwrap();
+    (String::from_utf8(output.stdout).unwrap(), json["rows"].as_array().unwrap().clone())
+}
+
+/// Runs these recipes under the fault. A `*` says that a holder deleted another's lock.
+async fn check(fault: &str, expected: &[(&str, &str)]) {
+    let recipes: Vec<&str> = expected.iter().map(|(recipe, _)| *recipe).collect();
+    let (printed, rows) = lab(&format!("--fault {fault} --recipe {}", recipes.join(",")), None).await;
+    assert_eq!(rows.len(), expected.len());
+    for (row, (recipe, result)) in rows.iter().zip(expected) {
+        assert!(row["recipe"] == *recipe && row["fault"] == fault && row["locks_per_second"].as_u64() > Some(0));
+        assert!(row["result"] == result.trim_end_matches('*'), "{row:#}");
+        assert!(row["deleted_anothers_lock"] == result.ends_with('*'), "{row:#}");
+        assert!(printed.lines().any(|line| line.split_whitespace().take(2).eq([*recipe, *result])), "{printed}");
+    }
+}
+
+#[tokio::test]
+async fn a_mutex_does_not_reach_a_second_instance() {
+    check("two-instances", &[("in-process", "oversold"), ("setnx", "safe")]).await;
+}
+
+#[tokio::test]
+async fn a_crash_strands_each_lock_that_can_lack_an_expiry() {
+    let expected =
+        [("sql-row", "stuck"), ("sql-swept", "safe"), ("setnx-expire", "stuck"), ("setnx-ttl-repair", "safe")];
+    check("crash", &expected).await;
+}
+
+#[tokio::test]
+async fn slow_work_takes_a_watchdog() {
+    check("slow-work", &[("set-px", "oversold*"), ("set-px-check", "oversold"), ("watchdog", "safe")]).await;
+}
+
+#[tokio::test]
+async fn a_pause_takes_a_fence() {
+    let expected = [
+        ("set-px-check", "oversold*"),
+        ("set-px-owner", "oversold"),
+        ("redlock", "oversold"),
+        ("zookeeper", "oversold"),
+        ("fenced", "safe"),
+    ];
+    check("pause", &expected).await;
+}
+
+#[tokio::test]
+async fn a_deadline_in_the_value_trusts_every_clock() {
+    check("clock-skew", &[("setnx-getset", "oversold*"), ("set-px", "safe")]).await;
+}
+
+#[tokio::test]
+async fn a_failover_loses_a_lock_that_no_replica_had() {
+    check("failover", &[("in-process", "n/a"), ("watchdog", "oversold"), ("redlock", "safe"), ("fenced", "safe")])
+        .await;
+}
+
+#[tokio::test]
+async fn one_cell_prints_who_did_what() {
+    let (printed, _) = lab("--recipe set-px --fault pause", None).await;
+    let story =
+        ["A    reads the stock: 1", "stops A", "B    reads the stock: 1", "A    DEL removes ANOTHER'S", "2 sold"];
+    let places: Vec<usize> = story.iter().map(|line| printed.find(line).expect(&printed)).collect();
+    assert!(places.is_sorted(), "{printed}");
+}
+
+#[tokio::test]
+async fn a_missing_server_is_named_and_the_rest_is_run() {
+    let (path, folder) = (std::env::var_os("PATH").unwrap(), tempfile::tempdir().unwrap());
+    let redis = std::env::split_paths(&path).map(|folder| folder.join("redis-server")).find(|file| file.exists());
+    symlink(redis.unwrap(), folder.path().join("redis-server")).unwrap();
+    let (printed, rows) = lab("--recipe in-process,zookeeper --fault two-instances", Some(folder.path())).await;
+    assert!(rows[0]["result"] == "oversold" && rows[1]["result"] == "n/a", "{printed}");
+    assert!(printed.contains("ZooKeeper is not installed") && printed.contains("make lab"), "{printed}");
+}
