@@ -69,7 +69,7 @@ impl Process {
 
 /// Whether a shell finds the program, after it has run `prelude`.
 pub fn is_on_path(prelude: &str, program: &str) -> bool {
-    let search = Command::new("/bin/sh").args(["-c", &format!("{prelude}\ncommand -v {program}")]).output();
+    let search = Command::new("/bin/sh").args(["-c", &format!("{prelude}\ncommand -v \"$0\""), program]).output();
     search.is_ok_and(|output| output.status.success())
 }
 

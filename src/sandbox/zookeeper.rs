@@ -15,13 +15,8 @@ use super::until;
 /// Sessions expire on a tick, so it is short. The limits that count ticks are raised to match.
 const SETTINGS: &str = "tickTime=100\ninitLimit=200\nsyncLimit=50\nmaxSessionTimeout=60000\nmaxClientCnxns=0\n\
     clientPortAddress=127.0.0.1\npreAllocSize=1024\nadmin.enableServer=false\n";
-/// Ours, which `scripts/install-zookeeper` makes; then Apache's, Homebrew's and Debian's.
-const LAUNCHERS: [&[&str]; 4] = [
-    &["zookeeper-server"],
-    &["zkServer.sh", "start-foreground"],
-    &["zkServer", "start-foreground"],
-    &["/usr/share/zookeeper/bin/zkServer.sh", "start-foreground"],
-];
+/// Where Debian keeps `zkServer.sh`. ZooKeeper's own `ZOOBINDIR` names another place.
+const USUAL_FOLDER: &str = "/usr/share/zookeeper/bin";
 
 /// One ZooKeeper on loopback, with its files in a temporary folder.
 pub struct ZooKeeper {
@@ -119,13 +114,17 @@ async fn status(port: u16) -> Result<String> {
 
 fn spawn(folder: &TempDir) -> Result<Process> {
     let launcher = launcher()?;
-    let mut command = Process::command(launcher[0]);
+    let mut command = Process::command(&launcher[0]);
     command.args(&launcher[1..]).arg(folder.path().join("zoo.cfg")).env("JMXDISABLE", "true");
     Process::spawn(&mut command, &folder.path().join("zookeeper.log"))
 }
 
-fn launcher() -> Result<&'static [&'static str]> {
-    LAUNCHERS.into_iter().find(|launcher| is_on_path("", launcher[0])).context(
+/// The one that `scripts/install-zookeeper` makes, or else Apache's, Homebrew's or Debian's.
+fn launcher() -> Result<Vec<String>> {
+    let script = format!("{}/zkServer.sh", std::env::var("ZOOBINDIR").as_deref().unwrap_or(USUAL_FOLDER));
+    let theirs = ["zkServer.sh", "zkServer", &script].map(|script| vec![script.into(), "start-foreground".into()]);
+    let mut launchers = [vec!["zookeeper-server".to_owned()]].into_iter().chain(theirs);
+    launchers.find(|launcher| is_on_path("", &launcher[0])).context(
         "ZooKeeper is not installed. Get it with `apt install zookeeper` or `brew install zookeeper`. \
         In a checkout, `make lab` does it for you",
     )

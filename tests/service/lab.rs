@@ -10,7 +10,8 @@ async fn lab(flags: &str, path: Option<&std::path::Path>) -> (String, Vec<Value>
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(BINARY);
     command.args(["lab", "--json", "lab.json"]).args(flags.split(' ')).current_dir(&folder);
-    let output = command.envs(path.map(|path| ("PATH", path))).output().await.unwrap();
+    let output =
+        command.envs(path.iter().flat_map(|path| [("PATH", path), ("ZOOBINDIR", path)])).output().await.unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let json: Value = serde_json::from_slice(&std::fs::read(folder.path().join("lab.json")).unwrap()).unwrap();
     (String::from_utf8(output.stdout).unwrap(), json["rows"].as_array().unwrap().clone())

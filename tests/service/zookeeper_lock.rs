@@ -1,4 +1,3 @@
-use std::pin::pin;
 use std::time::Duration;
 
 use seckill::lock::zookeeper::Client;
@@ -94,14 +93,14 @@ async fn a_hold_and_its_waiter_outlive_a_restart() {
     let mut server = ZooKeeper::start().await.unwrap();
     let (lock, waiter) = (server.lock("job", LONG).await, server.lock("job", LONG).await);
     let guard = lock.try_acquire().await.unwrap().unwrap();
-    let (token, mut waiting) = (guard.token(), pin!(waiter.acquire_within(2 * LONG)));
-    tokio::select! {
-        biased;
-        early = &mut waiting => panic!("{early:?}"),
-        () = async { server.restart().await.unwrap(); assert_eq!(nodes(&server, "/seckill-locks/job").await.len(), 2) } => {}
-    }
-    let (released, next) = tokio::join!(guard.release(), waiting);
-    assert!(!matches!(released, Err(Error::Lost)) && next.unwrap().token() > token);
+    let (token, waiting) = (guard.token(), tokio::spawn(async move { waiter.acquire_within(2 * LONG).await }));
+    until("the waiter to queue", || async { nodes(&server, "/seckill-locks/job").await.len() == 2 }).await;
+    server.restart().await.unwrap();
+
+    until("the holder to reconnect", || async { matches!(lock.try_acquire().await, Ok(None)) }).await;
+    assert!(!waiting.is_finished() && !guard.is_lost());
+    guard.release().await.unwrap();
+    assert!(waiting.await.unwrap().unwrap().token() > token);
 }
 
 #[tokio::test]

@@ -40,6 +40,8 @@ impl Place {
     /// unlike them it does not start again when the folder is made anew.
     pub async fn take(&mut self) -> Result<u64, zk::Error> {
         loop {
+            // Until the answer comes, only a search can tell what there is to give back.
+            self.node = None;
             match self.session.create(&self.path_of(&self.prefix), &[], &NODE).await {
                 Ok((_, number)) if !(0..i64::from(i32::MAX)).contains(&number.into_i64()) => {
                     return Err(zk::Error::BadArguments(&"the lock's node has run out of numbers; delete it"));
@@ -148,5 +150,10 @@ fn number_of(node: &str) -> Option<u32> {
 
 /// The session may outlive it, and the request may or may not have arrived.
 fn is_passing(error: &zk::Error) -> bool {
-    matches!(error, zk::Error::ConnectionLoss | zk::Error::Custom(_) | zk::Error::Throttled)
+    matches!(error, zk::Error::ConnectionLoss | zk::Error::Custom(_) | zk::Error::SessionMoved | zk::Error::Throttled)
+}
+
+/// The driver also closes a session when it has found no server for too long.
+pub fn ends_session(error: &zk::Error) -> bool {
+    matches!(error, zk::Error::SessionExpired | zk::Error::ClientClosed | zk::Error::NoHosts | zk::Error::Timeout)
 }

@@ -4,9 +4,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::time::timeout;
-use zookeeper_client as zk;
 
-use super::place::Place;
+use super::place::{Place, ends_session};
 use crate::lock::Error;
 use crate::lock::guard::Held;
 
@@ -33,7 +32,8 @@ impl Held for Ticket {
         let giving_back = self.runtime.spawn(self.place.clone().give_back());
         let judge = |outcome| match outcome {
             Ok(Ok(Ok(true))) => Ok(()),
-            Ok(Ok(Ok(false) | Err(zk::Error::SessionExpired))) => Err(Error::Lost),
+            Ok(Ok(Ok(false))) => Err(Error::Lost),
+            Ok(Ok(Err(error))) if ends_session(&error) => Err(Error::Lost),
             Ok(Ok(Err(error))) => Err(Error::Unavailable(format!("ZooKeeper says: {error}"))),
             Ok(Err(_)) | Err(_) => Err(silence()),
         };

@@ -5,7 +5,7 @@ use tokio::time::{Instant, sleep, timeout};
 use zookeeper_client as zk;
 
 use super::Client;
-use super::place::{Place, RETRY_PAUSE, Standing};
+use super::place::{Place, RETRY_PAUSE, Standing, ends_session};
 use super::ticket::{ANSWER_TIMEOUT, Ticket, silence};
 use crate::lock::guard::Held;
 use crate::lock::lease::Lease;
@@ -76,7 +76,7 @@ impl Lock for ZooKeeperLock {
                 match self.queue(time_left).await {
                     Ok(guard) => return guard.ok_or(Error::TimedOut),
                     // The next round has a new session.
-                    Err(zk::Error::SessionExpired | zk::Error::Timeout) => sleep(RETRY_PAUSE).await,
+                    Err(error) if ends_session(&error) => sleep(RETRY_PAUSE).await,
                     Err(error) => return Err(Error::Unavailable(format!("cannot lock {}: {error}", self.path))),
                 }
             }
@@ -93,7 +93,7 @@ fn guard(ticket: Ticket, token: u64, asked_at: Instant) -> Guard {
         let place = Arc::clone(&place);
         async move {
             match place.stat().await {
-                Err(zk::Error::SessionExpired) => Ok(false),
+                Err(error) if ends_session(&error) => Ok(false),
                 stat => stat.map(|stat| stat.is_some()),
             }
         }

@@ -15,6 +15,7 @@ mod scene;
 mod servers;
 mod stock;
 
+use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -88,7 +89,8 @@ impl Lab {
             _ => vec![instance::READ.into()],
         };
         cell.runs = try_join_all(moments.iter().map(|moment| self.in_turn(scene.play(fault, moment)))).await?;
-        cell.runs.sort_by_key(|run| std::cmp::Reverse((run.result, run.deleted_anothers_lock)));
+        // Among equals, the one that makes the plainest story comes first.
+        cell.runs.sort_by_key(|run| Reverse((run.result, run.deleted_anothers_lock, run.after == instance::READ)));
         cell.result = cell.runs.first().context("the recipe took no step")?.result;
         cell.deleted_anothers_lock = cell.runs.iter().any(|run| run.deleted_anothers_lock);
         Ok(cell)

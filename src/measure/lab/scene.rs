@@ -104,7 +104,9 @@ impl<'a> Scene<'a> {
         let mut b = Actor::start(Part { name: "B".into(), halt_after: Some(READ.into()), ..part }).await?;
         b.reaches(&[Kind::Halted], CHANCE).await?;
         if fault != Fault::Crash {
-            tell("lets A go on");
+            if a.has(&[Kind::Halted]) {
+                tell("lets A go on");
+            }
             a.process.signal(Signal::USR1).and(a.process.signal(Signal::CONT))?;
             a.reaches(&[Kind::Finished], CHANCE).await?;
         }
