@@ -2,9 +2,6 @@
 
 mod database;
 mod follower;
-mod schema;
-mod target;
-mod tls;
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -17,12 +14,11 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 pub use database::Database;
-pub use target::Target;
 
 use crate::ledger::ProductId;
+use crate::postgres::{OtherFormat, Target};
 use crate::sale::Sales;
 use follower::Follower;
-use schema::OtherFormat;
 
 /// How soon a new product is noticed.
 const LISTING_INTERVAL: Duration = Duration::from_secs(1);

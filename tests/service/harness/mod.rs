@@ -2,6 +2,7 @@
 
 mod certificate;
 mod gate;
+mod lock_servers;
 mod postgres;
 mod program;
 mod sale;
@@ -16,11 +17,12 @@ use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
 pub use gate::Gate;
-pub use postgres::Postgres;
+pub use lock_servers::LockServer;
 pub use program::Program;
 pub use sale::Sale;
 pub use service::{Reply, Service, http_client};
 
+pub use crate::sandbox::Postgres;
 use crate::sandbox::{self, Cluster, RedisServer};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_seckill");
