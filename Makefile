@@ -87,7 +87,7 @@ python:
 .PHONY: test-interop bench-locks java-peer
 
 ## Share each lock with real Redisson and Curator. A test's name goes in TEST.
-test-interop: redis java-peer
+test-interop: redis zookeeper java-peer
 	$(WITH_TOOLS) cargo test --locked --test interop $(TEST)
 
 ## Measure the lock against Redisson's. ARGS is the number of rounds.

@@ -12,6 +12,7 @@ mod peer;
 mod stage;
 
 mod composed;
+mod curator;
 mod exclusive;
 mod fair;
 mod latch;
