@@ -1,64 +1,39 @@
 # What is missing is installed into .tools/, which comes first on the PATH.
 WITH_TOOLS := PATH="$(CURDIR)/.tools/bin:$$PATH"
 SECKILL := $(WITH_TOOLS) cargo run --release --locked --
+RELEASE := $${CARGO_TARGET_DIR:-target}/release/seckill
+PYTHON := .tools/python/bin/python
+MAVEN := $(WITH_TOOLS) mvn --batch-mode --quiet
+PEERS := --bin seckill --example ceiling-peer --example lua-peer
 REDIS_TESTS := deployments:: durability:: lock:: outages:: stored_format::
+SCRIPT ?= flash-sale.js
 
-.PHONY: run compare chart drill test test-redis-versions lint redis postgres bench-sink loadtest dashboards test-ecosystem lint-ecosystem python
+.PHONY: run drill lab loadtest
 
 ## Start a local Redis Cluster and the service. Flags go in ARGS.
 run: redis
 	@$(SECKILL) demo $(ARGS)
 
-## Measure segments against the single lock.
-compare: redis
-	@mkdir -p target
-	@$(SECKILL) compare --json target/compare.json --report target/compare.html $(ARGS)
-
-## Redraw the README's chart from the last comparison.
-chart:
-	sed -n '/^<svg/,$$p' target/compare.html | sed '/^<\/svg>/q' > docs/compare.svg
-
 ## Break sales in every way, and check the promises. Names and flags go in ARGS.
 drill: redis
 	@$(SECKILL) drill $(ARGS)
 
-## Time the sink on a backlog. ARGS is the number of orders.
-bench-sink: redis postgres
-	cargo build --release --locked
-	@$(WITH_TOOLS) scripts/bench-sink "$${CARGO_TARGET_DIR:-target}/release/seckill" $(ARGS)
-
-test: redis postgres
-	$(WITH_TOOLS) cargo test --locked $(ARGS)
-
-## Run the tests that depend on Redis's behaviour on Redis 7.0 and on Valkey.
-test-redis-versions:
-	scripts/with-redis redis-7.0 cargo test --locked --test service -- $(REDIS_TESTS)
-	scripts/with-redis valkey cargo test --locked --test service -- $(REDIS_TESTS)
-
-lint:
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
-	@scripts/install-tools shellcheck
-	$(WITH_TOOLS) shellcheck .ci/run scripts/* loadtest/run loadtest/*.sh deploy/*.sh
-
-redis:
-	@scripts/install-redis
-
-postgres:
-	@scripts/install-postgres
-
-PYTHON := .tools/python/bin/python
-SCRIPT ?= flash-sale.js
+## Run each classic lock recipe under each classic fault. Flags go in ARGS.
+lab: redis postgres zookeeper
+	@$(SECKILL) lab $(ARGS)
 
 ## Run loadtest/$(SCRIPT) against a demo of its own. The demo's flags go in ARGS.
 loadtest: redis
 	@scripts/install-tools $(if $(filter %.sh,$(SCRIPT)),oha jq,k6)
 	@cargo build --release --locked
-	@$(WITH_TOOLS) loadtest/run "$${CARGO_TARGET_DIR:-target}/release/seckill" "$(SCRIPT)" $(ARGS)
+	@$(WITH_TOOLS) loadtest/run "$(RELEASE)" "$(SCRIPT)" $(ARGS)
 
-.PHONY: bench redisson-peer
-PEERS := --bin seckill --example ceiling-peer --example lua-peer
+.PHONY: compare bench bench-locks bench-sink
+
+## Measure segments against the single lock.
+compare: redis
+	@mkdir -p target
+	@$(SECKILL) compare --json target/compare.json --report target/compare.html $(ARGS)
 
 ## Measure the service against its peers. Sections and flags go in ARGS; try --help.
 bench: redis redisson-peer
@@ -66,19 +41,44 @@ bench: redis redisson-peer
 	@cargo build --release --locked $(PEERS)
 	@$(WITH_TOOLS) python3 -m loadtest.bench $(ARGS)
 
-redisson-peer:
-	@scripts/install-tools java mvn
-	@$(WITH_TOOLS) mvn --batch-mode --quiet --file loadtest/peers/redisson compile >&2
+## Measure the lock against Redisson's. ARGS is the number of rounds.
+bench-locks: redis interop-peer
+	@$(WITH_TOOLS) cargo bench --locked --bench locks -- $(ARGS)
 
-## Write grafana/dashboards/ from the panels in grafana/source/.
-dashboards: python
-	$(PYTHON) grafana/source/build.py grafana/dashboards
+## Time the sink on a backlog. ARGS is the number of orders.
+bench-sink: redis postgres
+	cargo build --release --locked
+	@$(WITH_TOOLS) scripts/bench-sink "$(RELEASE)" $(ARGS)
 
-## Check the service with k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
-test-ecosystem: redis python redisson-peer
+.PHONY: test test-redis-versions test-interop test-ecosystem lint lint-ecosystem
+
+test: redis postgres zookeeper
+	$(WITH_TOOLS) cargo test --locked $(ARGS)
+
+## Run the tests that depend on Redis's behaviour on Redis 7.0 and on Valkey.
+test-redis-versions:
+	scripts/with-redis redis-7.0 cargo test --locked --test service -- $(REDIS_TESTS)
+	scripts/with-redis valkey cargo test --locked --test service -- $(REDIS_TESTS)
+
+## Share each lock with real Redisson and Curator. A test's name goes in TEST.
+test-interop: redis zookeeper interop-peer
+	$(WITH_TOOLS) cargo test --locked --test interop $(TEST)
+
+## Check the service with Java, k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
+test-ecosystem: redis python redisson-peer test-interop
 	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget wrk
 	cargo build --locked $(PEERS)
 	$(WITH_TOOLS) $(PYTHON) -m pytest tests/ecosystem $(ARGS)
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	for feature in redis postgres zookeeper; do \
+		cargo clippy --locked --no-default-features --features $$feature -- -D warnings || exit; \
+	done
+	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
+	@scripts/install-tools shellcheck
+	$(WITH_TOOLS) shellcheck .ci/run scripts/* src/sandbox/*.sh loadtest/run loadtest/*.sh deploy/*.sh
 
 lint-ecosystem: python
 	@scripts/install-tools biome
@@ -87,5 +87,26 @@ lint-ecosystem: python
 	$(PYTHON) -m mypy --strict --cache-dir target/mypy grafana/source loadtest/bench
 	$(WITH_TOOLS) biome ci --colors=off --error-on-warnings
 
-python:
-	@scripts/install-python
+.PHONY: chart dashboards
+
+## Redraw the README's chart from the last comparison.
+chart:
+	sed -n '/^<svg/,$$p' target/compare.html | sed '/^<\/svg>/q' > docs/compare.svg
+
+## Write grafana/dashboards/ from the panels in grafana/source/.
+dashboards: python
+	$(PYTHON) grafana/source/build.py grafana/dashboards
+
+.PHONY: redis postgres zookeeper python java redisson-peer interop-peer
+
+redis postgres zookeeper python:
+	@scripts/install-$@
+
+java:
+	@scripts/install-tools java mvn
+
+redisson-peer: java
+	@$(MAVEN) --file loadtest/peers/redisson compile >&2
+
+interop-peer: java
+	@$(MAVEN) --file tests/interop compile >&2

@@ -4,6 +4,7 @@ mod compare;
 mod demo;
 mod drill;
 mod flags;
+mod lab;
 mod output;
 mod product;
 mod redis_flags;
@@ -34,6 +35,11 @@ enum Command {
     Compare(compare::Flags),
     /// Run sales on a local Redis while breaking it, and check the promises
     Drill(drill::Flags),
+    /// Run each classic lock recipe under each classic fault
+    Lab(lab::Flags),
+    /// One of the processes that the lab starts
+    #[command(hide = true)]
+    LabInstance,
 }
 
 /// Flags that cannot be used as given, which only a command can tell.
@@ -50,6 +56,8 @@ struct AuditNotRun;
 pub fn run() -> ExitCode {
     let command = Command::parse();
     let filter = EnvFilter::builder().with_default_directive(tracing::Level::INFO.into()).from_env_lossy();
+    // It would announce each of the lab's sessions.
+    let filter = "zookeeper_client=warn".parse().into_iter().fold(filter, EnvFilter::add_directive);
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
     logs.with_ansi(std::io::stderr().is_terminal()).init();
 
@@ -65,6 +73,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
     let mut runtime = match command {
         // The load driver leaves the other cores to what it measures.
         Command::Compare(_) => runtime::Builder::new_current_thread(),
+        // The lab starts dozens at once.
+        Command::LabInstance => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
     runtime.enable_all().build()?.block_on(async {
@@ -74,6 +84,8 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Product(flags) => product::run(flags).await,
             Command::Sink(flags) => sink::run(flags).await,
             Command::Drill(flags) => drill::run(flags).await,
+            Command::Lab(flags) => lab::run(flags).await,
+            Command::LabInstance => crate::measure::lab::instance::run().await,
             Command::Compare(flags) => compare::run(flags).await,
         }
     })
