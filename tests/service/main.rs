@@ -22,6 +22,7 @@ mod overload;
 mod postgres_lock;
 mod product_command;
 mod products;
+mod races;
 mod running;
 mod selling;
 mod shop_example;

@@ -1,6 +1,7 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
 mod certificate;
+mod gate;
 mod lock_servers;
 mod postgres;
 mod program;
@@ -16,6 +17,7 @@ use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
 
+pub use gate::Gate;
 pub use lock_servers::LockServer;
 pub use program::Program;
 pub use sale::Sale;
