@@ -78,7 +78,8 @@ def test_the_build_context_has_every_file_that_the_binary_is_made_of(tmp_path):
     for path in (line.removeprefix("!") for line in exceptions):
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if (ROOT / path).is_dir() else shutil.copy)(ROOT / path, tmp_path / path)
-    subprocess.run(["cargo", "metadata", "--no-deps", "--format-version=1"], cwd=tmp_path, check=True)
+    # Unlike `cargo metadata`, this fails on every manifest that a build would.
+    subprocess.run(["cargo", "fetch", "--locked", "--target", "host-tuple"], cwd=tmp_path, check=True)
 
     rule = Path(f"{SECKILL}.d").read_text().partition(": ")[2].strip()
     sources = [os.path.relpath(path.replace("\\ ", " "), ROOT) for path in re.split(r"(?<!\\) ", rule)]
