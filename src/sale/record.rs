@@ -9,9 +9,6 @@ use crate::store::Topology;
 /// The version of all that is stored in Redis. The catalog and each segment carry it.
 pub const FORMAT: u32 = 1;
 
-/// Two keep a primary busy while one waits for its replicas. More only make the batches smaller.
-const DEFAULT_SEGMENTS_PER_PRIMARY: usize = 2;
-
 /// Not `Debug`, since `stored_as` spells out the secret.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -111,6 +108,7 @@ pub fn check_format(found: u64) -> Result<(), SaleError> {
 }
 
 fn segments_for(settings: &Settings, topology: &Topology) -> usize {
-    let default = || SegmentCount::clamped((topology.primaries().len() * DEFAULT_SEGMENTS_PER_PRIMARY) as u64);
+    // One puts each primary to work. More make the batches smaller, and a hold costs as much as dozens of orders.
+    let default = || SegmentCount::clamped(topology.primaries().len() as u64);
     settings.segments.unwrap_or_else(default).get() as usize
 }

@@ -37,7 +37,7 @@ async fn racing_creators_make_one_product_and_never_reset_its_stock() {
     let replies = join_all((0..8).map(|_| sale.admin("PUT", "", json!({"stock": 10})))).await;
     assert_eq!(tally(&replies), [("created", 1), ("ok", 7)]);
     sale.buy("ann", 1).await.expect("created");
-    sale.admin("PUT", "", json!({"stock": 10, "segments": 6, "batch": 256})).await.expect("ok");
+    sale.admin("PUT", "", json!({"stock": 10, "segments": 3, "batch": 256})).await.expect("ok");
     for other in [json!({"stock": 99}), json!({"stock": 10, "segments": 5}), json!({"stock": 10, "limit_per_user": 1})]
     {
         sale.admin("PUT", "", other).await.expect("product_exists");

@@ -107,14 +107,15 @@ async fn a_full_queue_answers_busy_while_the_others_still_wait() {
     let lock = key_of(&sale.segments().await[0], "lock");
     redis.ask::<()>(&["HSET", &lock, "another-client:1", "1"]).await.unwrap();
 
-    let crowd = join_all((0..1010).map(|user| sale.buy(user, 1)));
+    rlimit::increase_nofile_limit(8192).unwrap();
+    let crowd = join_all((0..2010).map(|user| sale.buy(user, 1)));
     let latecomer = async {
         let depth = format!(r#"seckill_queue_depth{{product="{}",segment="0"}}"#, sale.id);
-        until("the queue to fill", || async { services[0].metric(&depth).await == Some(1000.0) }).await;
+        until("the queue to fill", || async { services[0].metric(&depth).await == Some(2000.0) }).await;
         assert_eq!(sale.buy("late", 1).await.expect("busy").body["detail"], "too many requests are waiting");
         redis.ask::<()>(&["DEL", &lock]).await.unwrap();
     };
     let sold = tokio::join!(crowd, latecomer).0.iter().filter(|reply| reply.status == 201).count();
-    assert!(sold >= 1000);
+    assert!(sold >= 2000);
     sale.check_books(json!({"sold": sold})).await;
 }

@@ -35,7 +35,7 @@ use keys::{Keys, key_prefix};
 use ticket::{GaveUp, Ticket};
 
 /// A request that finds this many waiting is told `busy` at once.
-pub const MAX_WAITING: usize = 1_000;
+pub const MAX_WAITING: usize = 2_000;
 /// How long a dead instance stalls a segment. It can be this short because the commit checks
 /// the hold: a lease that ends too soon costs a retry, never a unit.
 const LEASE: Duration = Duration::from_secs(1);
