@@ -1,4 +1,4 @@
-//! Calls to one server that become ready together share a connection, a write and a `WAIT`.
+//! Calls to a busy server that become ready together share a connection, a write and a `WAIT`.
 //! System calls are most of what a small call costs, on both sides.
 
 use std::sync::Arc;
@@ -6,16 +6,19 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use redis::{Cmd, Pipeline, Value};
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 use super::StoreError;
 use super::pool::Pool;
 
 /// Well inside the reply timeout, so that a slow replica does not cost the connection.
 const WAIT_TIMEOUT: Duration = Duration::from_millis(500);
+/// While no more calls than this are under way, company is not worth a task of its own.
+const LONE_CALLS: usize = 3;
 
 pub struct Convoys {
     pub pool: Pool,
+    lone_calls: Semaphore,
     /// Those that wait for no replica, and those that do, since `WAIT` blocks its connection.
     forming: [Mutex<Vec<Rider>>; 2],
 }
@@ -28,12 +31,15 @@ struct Rider {
 
 impl Convoys {
     pub fn new(pool: Pool) -> Arc<Self> {
-        Arc::new(Self { pool, forming: Default::default() })
+        Arc::new(Self { pool, lone_calls: Semaphore::new(LONE_CALLS), forming: Default::default() })
     }
 
     /// One reply for each command, and then `WAIT`'s if any replicas are wanted. It never waits for
     /// company, nor for an earlier convoy's replies.
     pub async fn send(self: &Arc<Self>, commands: Vec<Cmd>, replicas: u32) -> Result<Vec<Value>, StoreError> {
+        if let Ok(_alone) = self.lone_calls.try_acquire() {
+            return self.pool.send(&pipeline_of(commands, replicas)).await;
+        }
         let (lane, (sender, replies)) = (usize::from(replicas > 0), oneshot::channel());
         {
             let mut riders = self.forming[lane].lock();
@@ -54,14 +60,8 @@ impl Convoys {
         riders.retain(|rider| !rider.replies.is_closed());
 
         let lengths: Vec<usize> = riders.iter().map(|rider| rider.commands.len()).collect();
-        let mut pipeline = Pipeline::with_capacity(lengths.iter().sum::<usize>() + 1);
-        for command in riders.iter_mut().flat_map(|rider| rider.commands.drain(..)) {
-            pipeline.add_command(command);
-        }
         let Some(replicas) = riders.iter().map(|rider| rider.replicas).max() else { return };
-        if replicas > 0 {
-            pipeline.cmd("WAIT").arg(replicas).arg(WAIT_TIMEOUT.as_millis());
-        }
+        let pipeline = pipeline_of(riders.iter_mut().flat_map(|rider| rider.commands.drain(..)), replicas);
 
         let mut replies = async { connection?.send(&pipeline).await }.await.map(Vec::into_iter);
         for (rider, length) in riders.into_iter().zip(lengths) {
@@ -72,4 +72,15 @@ impl Convoys {
             let _caller_left = rider.replies.send(own);
         }
     }
+}
+
+fn pipeline_of(commands: impl IntoIterator<Item = Cmd>, replicas: u32) -> Pipeline {
+    let mut pipeline = Pipeline::new();
+    for command in commands {
+        pipeline.add_command(command);
+    }
+    if replicas > 0 {
+        pipeline.cmd("WAIT").arg(replicas).arg(WAIT_TIMEOUT.as_millis());
+    }
+    pipeline
 }

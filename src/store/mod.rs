@@ -3,6 +3,7 @@
 //! A single Redis is a map of one shard, so nothing above this module tells it from a cluster.
 
 mod call;
+mod channel;
 mod convoy;
 mod error;
 mod exchange;
@@ -24,9 +25,9 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use redis::{FromRedisValue, Value};
-use tokio::sync::watch;
 
 pub use call::{Ack, Call, Script};
+pub use channel::Listener;
 pub use error::StoreError;
 pub use node::Node;
 pub use seeds::Seeds;
@@ -155,9 +156,8 @@ impl Store {
         node.subscriptions.subscribe(channel, topology.is_cluster()).await.is_ok()
     }
 
-    /// Counts the messages on a channel that is subscribed to, and closes when it no longer is.
-    /// Messages can be lost, so a listener also polls.
-    pub fn subscription(&self, channel: &str) -> Option<watch::Receiver<u64>> {
+    /// On a channel that is subscribed to. Messages can be lost, so a listener also polls.
+    pub fn listener(&self, channel: &str) -> Option<Listener> {
         self.topology().owner(Slot::of(channel))?.subscriptions.get(channel)
     }
 

@@ -23,7 +23,7 @@ pub struct Node {
     pub(super) uses_tls: bool,
     pub(super) convoys: Arc<Convoys>,
     pub(super) urgent_convoys: Arc<Convoys>,
-    pub(super) subscriptions: Subscriptions,
+    pub(super) subscriptions: Arc<Subscriptions>,
     /// The last poll's count of healthy replicas; `None` before the first.
     health: Mutex<Option<Result<u32, StoreError>>>,
     last_polled: Mutex<Instant>,

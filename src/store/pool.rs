@@ -39,7 +39,7 @@ impl Pool {
     pub async fn checkout(&self) -> Result<Checkout<'_>, StoreError> {
         let address = &self.address;
         match tokio::time::timeout(TIMEOUT, self.connections.get()).await {
-            Ok(Ok(connection)) => Ok(Checkout { pool: self, connection }),
+            Ok(Ok(connection)) => Ok(Checkout { pool: self, connection: Some(connection) }),
             Ok(Err(managed::PoolError::Backend(error))) => {
                 Err(StoreError::not_applied(format!("cannot connect to Redis at {address}: {error}")))
             }
@@ -50,18 +50,27 @@ impl Pool {
 
 pub struct Checkout<'a> {
     pool: &'a Pool,
-    connection: Object<CheckWhenIdle>,
+    /// Until its replies have come.
+    connection: Option<Object<CheckWhenIdle>>,
 }
 
 impl Checkout<'_> {
     /// One reply for each command, errors among them.
     pub async fn send(mut self, pipeline: &Pipeline) -> Result<Vec<Value>, StoreError> {
-        self.connection.req_packed_commands(pipeline, 0, pipeline.len()).await.map_err(|error| {
-            // This one may still be blocked in `WAIT`, and what broke it has probably broken the idle ones.
-            drop(Object::take(self.connection));
+        let connection = self.connection.as_mut().expect("a checkout sends once");
+        let replies = connection.req_packed_commands(pipeline, 0, pipeline.len()).await;
+        replies.inspect(|_| self.connection = None).map_err(|error| {
+            // What broke this connection has probably broken the idle ones too.
             self.pool.connections.retain(|_, _| false);
             StoreError::unknown(format!("no reply from Redis at {}: {error}", self.pool.address))
         })
+    }
+}
+
+impl Drop for Checkout<'_> {
+    fn drop(&mut self) {
+        // One that failed or was abandoned may still be blocked in `WAIT`, so it leaves the pool.
+        drop(self.connection.take().map(Object::take));
     }
 }
 

@@ -1,20 +1,20 @@
 //! Pub/sub on one connection for each server, opened when a first listener needs it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use redis::aio::MultiplexedConnection;
 use redis::{Client, ConnectionInfo, ProtocolVersion, PushInfo, PushKind, RedisResult, Value};
-use tokio::sync::watch;
 
+use super::channel::{Channel, Listener};
 use super::pool::connection_config;
 
-/// A channel stays subscribed for its next listener. Past this many the connection starts
+/// A quiet channel stays subscribed for its next listener. Past this many the connection starts
 /// afresh, and those still listening subscribe again.
 const MAX_CHANNELS: usize = 4096;
 
-type Channels = Arc<Mutex<HashMap<Vec<u8>, watch::Sender<u64>>>>;
+type Channels = Arc<Mutex<HashMap<Vec<u8>, Channel>>>;
 
 pub struct Subscriptions {
     client: Client,
@@ -24,18 +24,18 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub fn new(server: &ConnectionInfo) -> Self {
+    pub fn new(server: &ConnectionInfo) -> Arc<Self> {
         let resp3 = server.redis_settings().clone().set_protocol(ProtocolVersion::RESP3);
         let client = Client::open(server.clone().set_redis_settings(resp3));
         let (connection, channels) = Default::default();
-        Self { client: client.expect("parsed connection info always opens"), connection, channels }
+        Arc::new(Self { client: client.expect("parsed connection info always opens"), connection, channels })
     }
 
-    pub fn get(&self, channel: &str) -> Option<watch::Receiver<u64>> {
-        self.channels.lock().lock().get(channel.as_bytes()).map(watch::Sender::subscribe)
+    pub fn get(&self, channel: &str) -> Option<Listener> {
+        self.channels.lock().lock().get(channel.as_bytes()).map(Channel::listener)
     }
 
-    pub async fn subscribe(&self, channel: &str, sharded: bool) -> RedisResult<()> {
+    pub async fn subscribe(self: &Arc<Self>, channel: &str, sharded: bool) -> RedisResult<()> {
         let mut open = self.connection.lock().await;
         if self.get(channel).is_some() {
             return Ok(());
@@ -55,26 +55,39 @@ impl Subscriptions {
             self.channels.lock().lock().clear();
             return Err(error);
         }
-        self.channels.lock().lock().insert(channel.into(), watch::Sender::new(0));
+        self.channels.lock().lock().insert(channel.into(), Channel::default());
         Ok(())
     }
 
-    async fn connect(&self) -> RedisResult<(MultiplexedConnection, Channels)> {
+    async fn unsubscribe(self: Arc<Self>, channel: Vec<u8>, sharded: bool) {
+        let mut open = self.connection.lock().await;
+        self.channels.lock().lock().remove(&channel);
+        if let Some(connection) = &mut *open {
+            let command = if sharded { "SUNSUBSCRIBE" } else { "UNSUBSCRIBE" };
+            let _messages_are_ignored_anyway = redis::cmd(command).arg(channel).exec_async(connection).await;
+        }
+    }
+
+    async fn connect(self: &Arc<Self>) -> RedisResult<(MultiplexedConnection, Channels)> {
         let channels = Channels::default();
-        let listeners = Arc::clone(&channels);
+        let (subscriptions, listeners) = (Arc::downgrade(self), Arc::clone(&channels));
         let config = connection_config().set_push_sender(move |push: PushInfo| {
-            deliver(&listeners, &push);
+            deliver(&subscriptions, &listeners, &push);
             Ok::<(), ()>(())
         });
         Ok((self.client.get_multiplexed_async_connection_with_config(&config).await?, channels))
     }
 }
 
-fn deliver(channels: &Channels, push: &PushInfo) {
+fn deliver(subscriptions: &Weak<Subscriptions>, channels: &Channels, push: &PushInfo) {
     let mut channels = channels.lock();
     match (&push.kind, push.data.first()) {
         (PushKind::Message | PushKind::SMessage, Some(Value::BulkString(channel))) => {
-            channels.get(channel).inspect(|listeners| listeners.send_modify(|heard| *heard += 1));
+            if channels.get(channel).is_some_and(Channel::count_a_message)
+                && let Some(subscriptions) = subscriptions.upgrade()
+            {
+                super::spawn(subscriptions.unsubscribe(channel.clone(), push.kind == PushKind::SMessage));
+            }
         }
         // Redis ends a sharded subscription when its slot moves.
         (PushKind::SUnsubscribe, Some(Value::BulkString(channel))) => drop(channels.remove(channel)),

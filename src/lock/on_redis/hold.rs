@@ -13,6 +13,9 @@ use crate::lock::guard::Held;
 use crate::lock::lease::Lease;
 use crate::store::{Ack, Call, Script, StoreError};
 
+/// One hand-over in this many waits for the message, which gives Redisson's waiters a chance.
+const OPEN_HAND_OVER_EVERY: u32 = 8;
+
 /// What is asked for, and of whom.
 #[derive(Clone)]
 pub struct Terms {
@@ -47,6 +50,17 @@ impl Terms {
         let (word, was_resent): (String, bool) = self.client.insist(call, ack).await?;
         // If the first one arrived, the second finds no hold, and that is no loss.
         Ok(if was_resent { Released::Done } else { Released::of(&word) })
+    }
+
+    /// If the next in line is in this process, its acquire travels right behind the release, which
+    /// saves a round trip. Should it arrive first, it waits for the message as usual.
+    fn call_the_next_in_line(&self) {
+        if self.kind.has_a_line
+            && !rand::random_ratio(1, OPEN_HAND_OVER_EVERY)
+            && let Some(listener) = self.client.store.listener(&self.keys.channel)
+        {
+            listener.wake_the_next_early();
+        }
     }
 }
 
@@ -136,6 +150,7 @@ impl Held for Hold {
             Ok(_) => Ok(()),
             Err(error) => Err(Error::unavailable(error)),
         };
+        self.terms.call_the_next_in_line();
         self.end().map(judge).boxed()
     }
 

@@ -8,7 +8,7 @@ pub const EXPIRING_SEMAPHORE_SOURCE: &str = include_str!("expiring_semaphore.lua
 const READ_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("read.lua"));
 const WRITE_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("write.lua"));
 
-pub static FENCED: LazyLock<Kind> = LazyLock::new(|| Kind::new(FENCED_SOURCE));
+pub static FENCED: LazyLock<Kind> = LazyLock::new(|| Kind { has_a_line: true, ..Kind::new(FENCED_SOURCE) });
 pub static FAIR: LazyLock<Kind> =
     LazyLock::new(|| Kind { has_a_channel_for_each_waiter: true, ..Kind::new(include_str!("fair.lua")) });
 pub static READ: LazyLock<Kind> = LazyLock::new(|| Kind::new(READ_SOURCE));
@@ -23,6 +23,8 @@ pub struct Kind {
     pub release: Script,
     pub expires: bool,
     pub has_a_channel_for_each_waiter: bool,
+    /// Its waiters count the messages on one channel down to their turn.
+    pub has_a_line: bool,
 }
 
 impl Kind {
@@ -35,6 +37,7 @@ impl Kind {
             release: even_out_of_memory("release()"),
             expires: true,
             has_a_channel_for_each_waiter: false,
+            has_a_line: false,
         }
     }
 }

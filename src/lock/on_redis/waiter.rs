@@ -1,9 +1,8 @@
 use std::time::Duration;
 
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::store::Store;
+use crate::store::{Listener, Store};
 
 /// Between attempts while Redis fails, or cannot be subscribed to.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
@@ -19,18 +18,17 @@ pub struct Waiter {
 pub struct Mark<'a> {
     store: &'a Store,
     channel: &'a str,
-    messages: Option<(u64, watch::Receiver<u64>)>,
+    listener: Option<Listener>,
 }
 
 impl<'a> Mark<'a> {
     pub fn new(store: &'a Store, channel: &'a str) -> Self {
-        let messages = store.subscription(channel).map(|counter| (*counter.clone().borrow(), counter));
-        Self { store, channel, messages }
+        Self { store, channel, listener: store.listener(channel) }
     }
 
     async fn hear(self, messages: u64) {
-        if let Some((before, mut counter)) = self.messages {
-            let _heard_or_cut_off = counter.wait_for(|heard| *heard >= before + messages).await;
+        if let Some(listener) = self.listener {
+            listener.hear(messages).await;
         // A new subscription returns at once: the message may have come just before it.
         } else if !self.store.subscribe(self.channel).await {
             sleep(RETRY_PAUSE).await;

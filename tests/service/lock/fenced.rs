@@ -152,6 +152,34 @@ async fn a_release_sends_only_the_next_waiter_to_redis() {
 }
 
 #[tokio::test]
+async fn a_client_that_no_longer_waits_stops_listening_and_can_start_again() {
+    let (redis, cluster) = (single_redis().await, shared_cluster().await);
+    for servers in [std::slice::from_ref(&redis), &cluster.servers] {
+        let connect = async || Client::connect(&servers[0].url()).await.unwrap().fenced_lock("visited").unwrap();
+        let (busy, visitor) = (connect().await, connect().await);
+        let channels = async || {
+            let mut count = 0;
+            for (server, kind) in servers.iter().flat_map(|server| [(server, "CHANNELS"), (server, "SHARDCHANNELS")]) {
+                count += server.ask::<Vec<String>>(&["PUBSUB", kind, "*visited*"]).await.unwrap().len();
+            }
+            count
+        };
+        for _ in 0..2 {
+            let guard = busy.acquire_within(LONG).await.unwrap();
+            let (visit, ()) = tokio::join!(visitor.acquire_within(LONG), async {
+                until("the visitor to subscribe", || async { channels().await == 1 }).await;
+                guard.release().await.unwrap();
+            });
+            visit.unwrap().release().await.unwrap();
+            for _ in 0..40 {
+                busy.acquire_within(LONG).await.unwrap().release().await.unwrap();
+            }
+            until("the visitor to unsubscribe", || async { channels().await == 0 }).await;
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_key_of_another_type_is_named_at_once() {
     let (redis, client) = redis_and_client().await;
     redis.ask::<()>(&["SET", "job", "text"]).await.unwrap();

@@ -1,0 +1,65 @@
+//! Counts a channel's messages, and wakes each listener only at the count that it waits for.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+
+/// Redis writes each message to every subscriber, so one that stays for nothing slows the publisher.
+const UNWANTED_MESSAGES: u64 = 32;
+
+/// Dropping it wakes every listener.
+#[derive(Default)]
+pub struct Channel(Arc<Mutex<Tally>>);
+
+#[derive(Default)]
+struct Tally {
+    heard: u64,
+    /// The highest count that anyone has waited for.
+    last_awaited: u64,
+    /// By the count awaited. An alarm rings by being dropped.
+    alarms: BTreeMap<u64, watch::Sender<()>>,
+}
+
+/// Hears the messages that come after it was made.
+pub struct Listener {
+    tally: Weak<Mutex<Tally>>,
+    heard_before: u64,
+}
+
+impl Channel {
+    /// Tells whether it is time to unsubscribe.
+    pub fn count_a_message(&self) -> bool {
+        let Tally { heard, last_awaited, alarms } = &mut *self.0.lock();
+        *heard += 1;
+        alarms.remove(heard);
+        *heard == *last_awaited + UNWANTED_MESSAGES
+    }
+
+    pub fn listener(&self) -> Listener {
+        Listener { tally: Arc::downgrade(&self.0), heard_before: self.0.lock().heard }
+    }
+}
+
+impl Listener {
+    /// Completes after this many messages, or when the subscription ends.
+    pub async fn hear(self, messages: u64) {
+        let awaited = self.heard_before + messages;
+        let alarm = self.tally.upgrade().and_then(|tally| {
+            let mut tally = tally.lock();
+            tally.last_awaited = tally.last_awaited.max(awaited);
+            (tally.heard < awaited).then(|| tally.alarms.entry(awaited).or_default().subscribe())
+        });
+        if let Some(mut alarm) = alarm {
+            let _dropped = alarm.changed().await;
+        }
+    }
+
+    /// For one who is about to publish: wakes now those whom that message would wake.
+    pub fn wake_the_next_early(self) {
+        if let Some(tally) = self.tally.upgrade() {
+            tally.lock().alarms.remove(&(self.heard_before + 1));
+        }
+    }
+}
