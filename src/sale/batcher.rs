@@ -39,6 +39,7 @@ pub async fn ask<Q: Send + 'static, R: Reader<Q>>(reader: &Arc<R>, question: Q) 
 async fn serve<Q, R: Reader<Q>>(reader: Arc<R>) {
     let queue = &reader.batcher().0;
     while queue.has_work() {
+        queue.let_fill(MAX_BATCH).await;
         let (questions, replies): (Vec<_>, Vec<_>) = queue.take_up_to(MAX_BATCH).into_iter().unzip();
         match reader.read_all(questions).await {
             Ok(answers) => replies.into_iter().zip(answers).for_each(|(reply, answer)| drop(reply.send(Ok(answer)))),

@@ -1,9 +1,15 @@
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use parking_lot::Mutex;
+use tokio::time::timeout;
 
 use super::SaleError;
 use crate::store;
+
+/// With fewer arrivals than this around each batch, waiting for more costs more than it saves.
+const CROWD: usize = 16;
+const LONGEST_FILL: Duration = Duration::from_millis(4);
 
 /// A bounded queue with one worker, which runs only while there is work.
 pub struct Queue<T> {
@@ -14,11 +20,13 @@ pub struct Queue<T> {
 struct State<T> {
     waiting: VecDeque<T>,
     has_worker: bool,
+    /// Since [`Queue::let_fill`] was last called.
+    arrivals: usize,
 }
 
 impl<T> Queue<T> {
     pub fn new(limit: usize) -> Self {
-        Self { state: Mutex::new(State { waiting: VecDeque::new(), has_worker: false }), limit }
+        Self { state: Mutex::new(State { waiting: VecDeque::new(), has_worker: false, arrivals: 0 }), limit }
     }
 
     /// `worker` is spawned if none is running. It must go on until [`Self::has_work`] says no.
@@ -31,6 +39,7 @@ impl<T> Queue<T> {
             return Err(SaleError::QUEUE_FULL);
         }
         state.waiting.push_back(item);
+        state.arrivals += 1;
         state.ensure_worker(worker);
         Ok(())
     }
@@ -50,6 +59,26 @@ impl<T> Queue<T> {
         let mut state = self.state.lock();
         state.has_worker = !state.waiting.is_empty();
         state.has_worker
+    }
+
+    /// While a crowd is arriving, waits until the queue has `enough` or stops growing. A round trip
+    /// costs as much as dozens of requests, so fuller batches leave more time for all of them.
+    pub async fn let_fill(&self, enough: usize) {
+        if std::mem::take(&mut self.state.lock().arrivals) < CROWD {
+            return;
+        }
+        let fill = async {
+            let mut seen = 0;
+            while (seen + 1..enough).contains(&self.len()) {
+                seen = self.len();
+                store::let_callers_catch_up().await;
+            }
+        };
+        let _long_enough = timeout(LONGEST_FILL, fill).await;
+    }
+
+    pub fn len(&self) -> usize {
+        self.state.lock().waiting.len()
     }
 
     pub fn take_up_to(&self, count: usize) -> Vec<T> {

@@ -32,7 +32,7 @@ pub use error::StoreError;
 pub use node::Node;
 pub use seeds::Seeds;
 pub use slot::Slot;
-pub use threads::{set_threads_aside, spawn};
+pub use threads::{let_callers_catch_up, set_threads_aside, spawn};
 pub use topology::Topology;
 pub use view::Info;
 

@@ -46,7 +46,6 @@ impl Batch {
     }
 
     /// Drops what is too late, and takes what is waiting for as long as every deadline allows.
-    /// It never waits for more: under load, the last hold's duration has filled the queue.
     pub fn refill(&mut self, queue: &Queue<Ticket>, pace: Pace) {
         let now = Instant::now();
         let orders_in = |ticket: &Ticket| usize::from(ticket.command.is_order());

@@ -90,7 +90,7 @@ impl Segment {
     }
 
     pub fn queue_depth(&self) -> usize {
-        self.queue.with_waiting(|waiting| waiting.len())
+        self.queue.len()
     }
 
     /// Runs a command under the lock, and returns its outcome once that is durable.

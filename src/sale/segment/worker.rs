@@ -19,6 +19,7 @@ impl Segment {
     pub(super) async fn work(self: Arc<Self>) {
         let mut batch = Batch::default();
         while !batch.is_empty() || self.queue.has_work() {
+            self.queue.let_fill(self.pace.batch).await;
             let trouble = self.serve(&mut batch).await.err();
             self.backlog.set_being_served(0);
             self.note_trouble(trouble.as_ref());
