@@ -8,7 +8,7 @@ use super::{BatchSize, HoldSeconds, Refusal, SegmentCount, Stock, Timestamp, Use
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     pub stock: Stock,
-    /// Without it, one for each Redis primary.
+    /// Without it, one for each Redis primary, and at least 2.
     pub segments: Option<SegmentCount>,
     /// The most orders served in one hold of a lock. Without it, 256.
     pub batch: Option<BatchSize>,

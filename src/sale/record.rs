@@ -109,6 +109,7 @@ pub fn check_format(found: u64) -> Result<(), SaleError> {
 
 fn segments_for(settings: &Settings, topology: &Topology) -> usize {
     // One puts each primary to work. More make the batches smaller, and a hold costs as much as dozens of orders.
-    let default = || SegmentCount::clamped(topology.primaries().len() as u64);
+    // A lone primary gets two, so that a stalled hold does not stop the whole product.
+    let default = || SegmentCount::clamped(topology.primaries().len().max(2) as u64);
     settings.segments.unwrap_or_else(default).get() as usize
 }

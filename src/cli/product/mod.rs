@@ -82,7 +82,7 @@ struct SettingFlags {
     #[arg(long, value_name = "N", value_parser = values::whole::<0, 1_000_000_000_000>, allow_negative_numbers = true)]
     stock: Stock,
 
-    /// [default: one for each Redis primary]
+    /// [default: one for each Redis primary, and at least 2]
     #[arg(long, value_name = "N", value_parser = values::whole::<1, 256>)]
     segments: Option<SegmentCount>,
 
