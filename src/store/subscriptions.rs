@@ -59,12 +59,11 @@ impl Subscriptions {
         Ok(())
     }
 
-    async fn unsubscribe(self: Arc<Self>, channel: Vec<u8>, sharded: bool) {
+    async fn unsubscribe(self: Arc<Self>, channel: Vec<u8>) {
         let mut open = self.connection.lock().await;
         self.channels.lock().lock().remove(&channel);
         if let Some(connection) = &mut *open {
-            let command = if sharded { "SUNSUBSCRIBE" } else { "UNSUBSCRIBE" };
-            let _messages_are_ignored_anyway = redis::cmd(command).arg(channel).exec_async(connection).await;
+            let _messages_are_ignored_anyway = connection.unsubscribe(channel).await;
         }
     }
 
@@ -83,10 +82,14 @@ fn deliver(subscriptions: &Weak<Subscriptions>, channels: &Channels, push: &Push
     let mut channels = channels.lock();
     match (&push.kind, push.data.first()) {
         (PushKind::Message | PushKind::SMessage, Some(Value::BulkString(channel))) => {
-            if channels.get(channel).is_some_and(Channel::count_a_message)
+            let is_unwanted = channels.get(channel).is_some_and(Channel::count_a_message);
+            // A sharded channel stays. The `redis` crate drops the reply to SUNSUBSCRIBE, and then
+            // gives each later reply to the wrong request (redis-rs issue 2533).
+            if is_unwanted
+                && push.kind == PushKind::Message
                 && let Some(subscriptions) = subscriptions.upgrade()
             {
-                super::spawn(subscriptions.unsubscribe(channel.clone(), push.kind == PushKind::SMessage));
+                super::spawn(subscriptions.unsubscribe(channel.clone()));
             }
         }
         // Redis ends a sharded subscription when its slot moves.

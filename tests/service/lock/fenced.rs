@@ -151,31 +151,42 @@ async fn a_release_sends_only_the_next_waiter_to_redis() {
     assert!(calls < 320 * 8, "{calls}");
 }
 
+/// The visitor waits for the lock once. Then the other takes it many times while nobody waits.
+async fn visit(busy: &RedisLock, visitor: &RedisLock, until_it_waits: impl Future<Output = ()>) {
+    let guard = busy.acquire_within(LONG).await.unwrap();
+    let (visit, ()) = tokio::join!(visitor.acquire_within(LONG), async {
+        until_it_waits.await;
+        guard.release().await.unwrap();
+    });
+    visit.unwrap().release().await.unwrap();
+    for _ in 0..40 {
+        busy.acquire_within(LONG).await.unwrap().release().await.unwrap();
+    }
+}
+
 #[tokio::test]
 async fn a_client_that_no_longer_waits_stops_listening_and_can_start_again() {
-    let (redis, cluster) = (single_redis().await, shared_cluster().await);
-    for servers in [std::slice::from_ref(&redis), &cluster.servers] {
-        let connect = async || Client::connect(&servers[0].url()).await.unwrap().fenced_lock("visited").unwrap();
-        let (busy, visitor) = (connect().await, connect().await);
-        let channels = async || {
-            let mut count = 0;
-            for (server, kind) in servers.iter().flat_map(|server| [(server, "CHANNELS"), (server, "SHARDCHANNELS")]) {
-                count += server.ask::<Vec<String>>(&["PUBSUB", kind, "*visited*"]).await.unwrap().len();
-            }
-            count
-        };
-        for _ in 0..2 {
-            let guard = busy.acquire_within(LONG).await.unwrap();
-            let (visit, ()) = tokio::join!(visitor.acquire_within(LONG), async {
-                until("the visitor to subscribe", || async { channels().await == 1 }).await;
-                guard.release().await.unwrap();
-            });
-            visit.unwrap().release().await.unwrap();
-            for _ in 0..40 {
-                busy.acquire_within(LONG).await.unwrap().release().await.unwrap();
-            }
-            until("the visitor to unsubscribe", || async { channels().await == 0 }).await;
-        }
+    let redis = single_redis().await;
+    let (busy, visitor) = (lock_on(&redis.url()).await, lock_on(&redis.url()).await);
+    let channels = async || redis.ask::<Vec<String>>(&["PUBSUB", "CHANNELS"]).await.unwrap().len();
+    for _ in 0..2 {
+        visit(&busy, &visitor, until("the visitor to subscribe", || async { channels().await == 1 })).await;
+        until("the visitor to unsubscribe", || async { channels().await == 0 }).await;
+    }
+}
+
+#[tokio::test]
+async fn on_a_cluster_one_subscription_serves_every_later_wait() {
+    let cluster = shared_cluster().await;
+    let connect = async || Client::connect(&cluster.servers[0].url()).await.unwrap().fenced_lock("visited").unwrap();
+    let (busy, visitor) = (connect().await, connect().await);
+    let is_subscribed = async || {
+        let ask = |server| RedisServer::ask::<Vec<String>>(server, &["PUBSUB", "SHARDCHANNELS", "*visited*"]);
+        join_all(cluster.servers.iter().map(ask)).await.into_iter().any(|channels| !channels.unwrap().is_empty())
+    };
+    for _ in 0..2 {
+        visit(&busy, &visitor, until("the visitor to subscribe", &is_subscribed)).await;
+        assert!(is_subscribed().await);
     }
 }
 
