@@ -5,7 +5,9 @@ RELEASE := $${CARGO_TARGET_DIR:-target}/release/seckill
 PYTHON := .tools/python/bin/python
 MAVEN := $(WITH_TOOLS) mvn --batch-mode --quiet
 PEERS := --bin seckill --example ceiling-peer --example lua-peer
-REDIS_TESTS := deployments:: durability:: lock:: outages:: stored_format::
+# A filter matches any part of a test's name, so lock:: alone would take in the other back ends.
+REDIS_TESTS := conformance::on_redis:: deployments:: durability:: lock:: outages:: stored_format:: \
+	--skip postgres_lock:: --skip zookeeper_lock::
 SCRIPT ?= flash-sale.js
 
 .PHONY: run drill lab loadtest
