@@ -39,6 +39,8 @@ mod sink;
 mod store;
 #[cfg(feature = "service")]
 mod telemetry;
+#[cfg(feature = "service")]
+mod text_file;
 #[doc(hidden)]
 mod threads;
 

@@ -2,7 +2,7 @@
 -- Arguments: product, connections, the first user's number, most requests, most seconds, 'key' or
 -- 'no-key', 'confirm' to confirm each order, the items in a cart or 0, the number of variants, and
 -- the tenths of the crowd that ask for the first variant alone; and perhaps a file with a header for
--- each of a few users, who then come again and again.
+-- each of a few users, who then come again and again. A confirm carries SECKILL_ADMIN_TOKEN.
 --
 -- wrk would abandon the requests in flight, whose orders are in the books. So this ends the run
 -- itself, once every request is answered. It has a response() only if it confirms, since
@@ -28,7 +28,8 @@ end
 
 local headers = {}
 local carts, template, busy, user, last_user, seconds, deadline
-local CONFIRM = 'POST /orders/%s/confirm HTTP/1.1\r\nHost: shop\r\nContent-Length: 0\r\n\r\n'
+local CONFIRM = 'POST /orders/%s/confirm HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer '
+  .. os.getenv('SECKILL_ADMIN_TOKEN') .. '\r\nContent-Length: 0\r\n\r\n'
 local unpaid, the_thread = {}, nil
 -- Global, so that done() can ask the thread for them.
 confirms, refused_confirms = 0, 0

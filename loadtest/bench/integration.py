@@ -22,6 +22,7 @@ from .service import PLENTY, Product
 from .stage import Stage
 from .turn import Arm
 
+ISSUER = "https://id.example/"
 RETURNING_BUYERS = 500
 SLOW_ENDPOINT_US = 100_000
 # Orders a second while the delay of their webhooks is measured.
@@ -42,7 +43,8 @@ def sign_in(stage: Stage, method: Method) -> Section:
     key_set.write_text(json.dumps({"keys": [{"kty": "RSA", "kid": "1", "n": base64url(modulus), "e": "AQAB"}]}))
 
     def header_of(user: int) -> str:
-        parts = ({"alg": "RS256", "kid": "1"}, {"sub": f"buyer-{user:08}", "exp": int(time.time()) + 3_600})
+        claims = {"iss": ISSUER, "aud": "shop", "sub": f"buyer-{user:08}", "exp": int(time.time()) + 3_600}
+        parts = ({"alg": "RS256", "kid": "1"}, claims)
         signed = ".".join(base64url(json.dumps(part).encode()) for part in parts)
         signature = subprocess.check_output(["openssl", "dgst", "-sha256", "-sign", key], input=signed.encode())
         return f"Authorization: Bearer {signed}.{base64url(signature)}\n"
@@ -50,8 +52,8 @@ def sign_in(stage: Stage, method: Method) -> Section:
     tokens.write_text("".join(map(header_of, range(1, RETURNING_BUYERS + 1))))
     nothing.write_text("Accept: */*\n" * RETURNING_BUYERS)
     load, product = method.flat_out, Product(limit_per_user=PLENTY)
-    # The flag is for the warm-up, which has no tokens. A token that is sent is checked all the same.
-    checking = stage.seckill("replicated", "--jwt-jwks", str(key_set), "--trust-user-id")
+    # The stage trusts `user_id`, as the warm-up needs. A token that is sent is checked all the same.
+    checking = stage.seckill("replicated", "--jwt-jwks", str(key_set), "--jwt-issuer", ISSUER, "--jwt-audience", "shop")
     arms = [
         Arm("no token", stage.seckill("replicated"), replace(load, returning=nothing), product),
         Arm("JWKS", checking, replace(load, returning=tokens), product),

@@ -2,17 +2,22 @@
 
 import os
 import re
+import secrets
 import subprocess
 import tempfile
 import time
+from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 PATIENCE_SECONDS = 120
+ADMIN_TOKEN = secrets.token_hex(32)
+WEBHOOK_SECRET = "whsec_" + b64encode(secrets.token_bytes(32)).decode()
 # So that no setting of the caller's steers the service.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SECKILL_")}
+ENVIRONMENT |= {"SECKILL_ADMIN_TOKEN": ADMIN_TOKEN, "SECKILL_WEBHOOK_SECRET": WEBHOOK_SECRET}
 
 
 class BenchError(Exception):
@@ -62,7 +67,7 @@ def stolen_seconds() -> float:
 
 
 def output_of(*command: str | Path, seconds: float = PATIENCE_SECONDS) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
+    result = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=seconds)
     if result.returncode != 0:
         raise BenchError(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
     return result.stdout

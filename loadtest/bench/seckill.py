@@ -5,7 +5,7 @@ import re
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
-from .process import PATIENCE_SECONDS, BenchError
+from .process import ADMIN_TOKEN, PATIENCE_SECONDS, BenchError
 from .service import PLENTY, Books, Product, Service
 
 HTTP = build_opener(ProxyHandler({}))
@@ -42,7 +42,7 @@ class Seckill(Service):
 
     def call(self, method: str, path: str, body: object = None, instance: int = 0) -> str:
         data = None if body is None else json.dumps(body).encode()
-        request = Request(self.urls[instance] + path, data, method=method)
+        request = Request(self.urls[instance] + path, data, {"Authorization": f"Bearer {ADMIN_TOKEN}"}, method=method)
         try:
             with HTTP.open(request, timeout=PATIENCE_SECONDS) as response:
                 return str(response.read(), "utf-8")

@@ -41,12 +41,12 @@ class Stage(ExitStack):
     def seckill(self, durability: Durability, *flags: str) -> Seckill:
         redis = ",".join(server.url(self.is_far) for server in self.cluster.primaries)
         fixed = ("--listen", "127.0.0.1:0", "--redis", redis, "--min-replicas", REPLICAS_AWAITED[durability])
-        command = (self.programs.seckill, "serve", "--durability", durability, *fixed, *flags)
+        command = (self.programs.seckill, "serve", "--trust-user-id", "--durability", durability, *fixed, *flags)
         return Seckill(self._start(*command), self.cluster)
 
     def sink(self, webhook: str, *flags: str) -> Process:
         redis = ",".join(server.url(self.is_far) for server in self.cluster.primaries)
-        fixed = ("--redis", redis, "--webhook-secret", "whsec_YmVuY2g=", "--metrics-listen", "127.0.0.1:0")
+        fixed = ("--redis", redis, "--metrics-listen", "127.0.0.1:0")
         return self._start(self.programs.seckill, "sink", "--webhook", webhook, *fixed, *flags)[0]
 
     def ceiling(self) -> Ceiling:

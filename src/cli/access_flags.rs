@@ -18,11 +18,11 @@ pub struct AccessFlags {
     #[arg(long, env = "SECKILL_LISTEN", value_name = "HOST:PORT", default_value = "127.0.0.1:8080", value_parser = address)]
     listen: SocketAddr,
 
-    /// Bearer token of the admin routes. Without one they are open, and only loopback is served
+    /// Bearer token of the admin routes, of 16 characters or more. `serve` needs this or --admin-tokens
     #[arg(long, env = "SECKILL_ADMIN_TOKEN", value_name = "TOKEN", hide_env_values = true)]
     pub admin_token: Option<String>,
 
-    /// A file of further admin tokens, each on a line as NAME SCOPE[,SCOPE…] TOKEN. Scopes: read, orders, products
+    /// A file of admin tokens, each on a line as NAME SCOPE[,SCOPE…] TOKEN. Scopes: read, orders, products
     #[arg(long, env = "SECKILL_ADMIN_TOKENS", value_name = "FILE")]
     admin_tokens: Option<PathBuf>,
 
@@ -30,7 +30,7 @@ pub struct AccessFlags {
     #[arg(long, env = "SECKILL_ADMIN_LISTEN", value_name = "HOST:PORT", value_parser = address)]
     admin_listen: Option<SocketAddr>,
 
-    /// Let any caller act as any user, as behind a shop's own backend [default: on for loopback without JWT]
+    /// Let any caller act as any user, as behind a shop's own backend [default: off; in `demo`, on for loopback without JWT]
     #[arg(long, env = "SECKILL_TRUST_USER_ID", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     #[arg(value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     trust_user_id: Option<bool>,
@@ -78,7 +78,26 @@ impl AccessFlags {
         self.admin_token.as_deref().map(str::trim)
     }
 
-    pub fn access(&self) -> Result<Access, UsageError> {
+    pub fn for_serve(&self) -> Result<Access, UsageError> {
+        let problem = match (self.admin_token(), &self.admin_tokens) {
+            (None, None) => "an admin token is needed, or anyone could run the sale",
+            (Some(token), _) if token.len() < Admins::SHORTEST_TOKEN => "the admin token is short enough to guess",
+            _ => return self.access(),
+        };
+        Err(UsageError(format!(
+            "{problem}. Give --admin-token or SECKILL_ADMIN_TOKEN {} characters or more, as from `openssl rand -hex 32`",
+            Admins::SHORTEST_TOKEN
+        )))
+    }
+
+    /// A demo's data is thrown away, so a first `curl` needs no token.
+    pub fn for_demo(&self) -> Result<Access, UsageError> {
+        let access = self.access()?;
+        let trust_user_id = self.trust_user_id.unwrap_or(self.listen.ip().is_loopback() && access.jwt.is_none());
+        Ok(Access { trust_user_id, has_open_metrics: true, ..access })
+    }
+
+    fn access(&self) -> Result<Access, UsageError> {
         let expected = Expected {
             audience: self.jwt_audience.clone(),
             issuer: self.jwt_issuer.clone(),
@@ -88,7 +107,8 @@ impl AccessFlags {
         let (admins, jwt) = (self.admins()?, self.keys()?.map(|keys| JwtVerifier::new(keys, expected)));
         Ok(Access {
             admins,
-            trust_user_id: self.trust_user_id.unwrap_or(self.listen.ip().is_loopback() && jwt.is_none()),
+            trust_user_id: self.trust_user_id == Some(true),
+            has_open_metrics: false,
             jwt,
             origins: Origins(self.cors_origin.clone()),
             user_rate: self.user_rate.map(UserRate::new),
@@ -100,19 +120,10 @@ impl AccessFlags {
         if !self.admin_token().is_none_or(is_usable) {
             return Err(UsageError("--admin-token must be printable ASCII, and not empty".into()));
         }
-        let mut admins = Admins::with_token(self.admin_token());
-        if let Some(path) = &self.admin_tokens {
-            // Not its path: a token given to this flag by mistake would show.
-            admins =
-                admins.and_file(path).map_err(|cause| UsageError(format!("the file of --admin-tokens: {cause}")))?;
-        }
-        let address = self.admin_listen.unwrap_or(self.listen);
-        if admins.are_open() && !address.ip().is_loopback() {
-            return Err(UsageError(format!(
-                "listening on {address} needs --admin-token, or anyone could run the sale"
-            )));
-        }
-        Ok(admins)
+        let admins = Admins::with_token(self.admin_token());
+        let Some(path) = &self.admin_tokens else { return Ok(admins) };
+        // Not its path: a token given to this flag by mistake would show.
+        admins.and_file(path).map_err(|cause| UsageError(format!("the file of --admin-tokens: {cause}")))
     }
 
     fn keys(&self) -> Result<Option<Arc<Keys>>, UsageError> {

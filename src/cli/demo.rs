@@ -39,7 +39,7 @@ pub struct Flags {
 
 pub async fn run(Flags { crowd, line, mut service }: Flags) -> Result<()> {
     service.access.admin_token.get_or_insert_with(|| format!("{:032x}", rand::random::<u128>()));
-    let (access, token) = (service.access.access()?, service.access.admin_token().unwrap_or_default());
+    let (access, token) = (service.access.for_demo()?, service.access.admin_token().unwrap_or_default());
     let mut stop = pin!(stop_requested()?);
     let listeners = service.access.bind()?;
     let (cluster, sales) = tokio::select! {

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::UsageError;
+use crate::text_file;
 
 /// This process's arguments, and a flag for each secret that comes from a file. `ps` does not show those.
 pub fn arguments(command: &clap::Command) -> Result<Vec<OsString>, UsageError> {
@@ -14,8 +15,8 @@ pub fn arguments(command: &clap::Command) -> Result<Vec<OsString>, UsageError> {
         let Some((variable, name)) = flag.get_env().zip(flag.get_long()) else { continue };
         let variable = format!("{}_FILE", variable.display());
         if let Some(path) = env::var_os(&variable) {
-            let unreadable = |error| UsageError(format!("{variable} {}: {error}", Path::new(&path).display()));
-            let secret = std::fs::read_to_string(&path).map_err(unreadable)?;
+            let unreadable = |error| UsageError(format!("the file of {variable}: {error}"));
+            let secret = text_file::read(Path::new(&path)).map_err(unreadable)?;
             arguments.insert(2, format!("--{name}={}", secret.trim_end_matches(['\r', '\n'])).into());
         }
     }

@@ -22,7 +22,7 @@ pub struct Flags {
 }
 
 pub async fn run(Flags { redis, service }: Flags) -> Result<()> {
-    let (seeds, access) = (redis.seeds()?, service.access.access()?);
+    let (seeds, access) = (redis.seeds()?, service.access.for_serve()?);
     let stop = stop_requested()?;
     let listeners = service.access.bind()?;
     let sales = service.open_sales(seeds)?;

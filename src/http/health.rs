@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 
 use axum::body::Bytes;
 use axum::extract::State;
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
@@ -28,7 +29,8 @@ pub async fn readyz(State(app): Shared) -> Reply {
     Ok(healthz().await)
 }
 
-pub async fn metrics(State(app): Shared) -> Response {
+pub async fn metrics(State(app): Shared, request: Parts) -> Reply {
+    app.check_may_scrape(&request).await?;
     let text = Bytes::from_owner(app.sales.render_metrics().await);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response()
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response())
 }

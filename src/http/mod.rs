@@ -41,19 +41,35 @@ use route::Route;
 pub struct App {
     sales: Arc<Sales>,
     access: Arc<Access>,
-    /// False on the public address of a service that has another for admins.
-    serves_admins: bool,
+    audience: Audience,
     /// The OpenAPI document, made when it is first asked for.
     spec: LazyLock<serde_json::Value>,
     stopping: AtomicBool,
 }
 
+/// Whom an address is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Audience {
+    /// The service's only address.
+    Everyone,
+    /// The public address, beside one for admins.
+    Buyers,
+    /// The address that a shop keeps inside. It has the buyer's routes too.
+    Admins,
+}
+
+impl Audience {
+    fn has_admins(self) -> bool {
+        self != Self::Buyers
+    }
+}
+
 impl App {
-    pub fn new(sales: Arc<Sales>, access: Arc<Access>, serves_admins: bool) -> Self {
+    pub fn new(sales: Arc<Sales>, access: Arc<Access>, audience: Audience) -> Self {
         Self {
             sales,
             access,
-            serves_admins,
+            audience,
             spec: LazyLock::new(|| openapi::spec(&routes::routes())),
             stopping: AtomicBool::new(false),
         }
@@ -64,8 +80,9 @@ type Shared = State<Arc<App>>;
 type Reply = Result<Response, Problem>;
 
 pub fn router(app: Arc<App>) -> Router {
-    let hide =
-        |route: Route| if route.is_internal && !app.serves_admins { route.with_handler(no_route) } else { route };
+    let hide = |route: Route| {
+        if route.is_internal && !app.audience.has_admins() { route.with_handler(no_route) } else { route }
+    };
     let routes: Vec<Route> = routes::routes().into_iter().map(hide).collect();
     // A preflight asks about a path, so CORS is for every route on a path that pages may call.
     let for_pages: Vec<&str> = routes.iter().filter(|route| route.is_for_pages).map(|route| route.path).collect();

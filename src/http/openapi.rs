@@ -61,6 +61,8 @@ impl Schemas {
             "parameters": self.parameters(route),
             "responses": self.responses(route),
             "security": match route.caller {
+                // The empty choice is for the admin address.
+                Caller::Anyone if route.is_internal => json!([{"admin": []}, {}]),
                 Caller::Anyone => json!([]),
                 // The empty choice is for a service that runs with --trust-user-id.
                 Caller::Buyer => json!([{"buyer": []}, {"admin": []}, {}]),

@@ -85,7 +85,7 @@ impl Route {
             (is_write, &[OutcomeUnknown]),
             (self.body.is_some(), &[BodyTooLarge]),
             (self.takes_key, &[IdempotencyConflict]),
-            (self.caller != Caller::Anyone, &[Unauthorized, Forbidden]),
+            (self.caller != Caller::Anyone || self.is_internal, &[Unauthorized, Forbidden]),
             (self.path.contains("{id}"), &[ProductNotFound]),
             (self.path.contains("{order_id}"), &[OrderNotFound]),
             (has_id, &[NotFound, MethodNotAllowed]),
@@ -98,6 +98,7 @@ impl Route {
         Self { summary, ..self }
     }
 
+    /// For a route that anyone may call on the admin address, and only an admin on any other.
     pub fn internal(self) -> Self {
         Self { is_internal: true, ..self }
     }

@@ -24,7 +24,7 @@ use super::buffers::Buffers;
 use super::input::MAX_BODY;
 use super::trail::Trail;
 use super::unread::DrainOnDrop;
-use super::{Access, App, router};
+use super::{Access, App, Audience, router};
 use crate::sale::Sales;
 
 /// A sale opens with everyone connecting at once. The kernel may lower this to `somaxconn`.
@@ -75,8 +75,8 @@ pub async fn serve(
     shutdown: impl Future<Output = ()>,
 ) {
     let (access, Listeners { public, admin }) = (Arc::new(access), listeners);
-    let app = |serves_admins| Arc::new(App::new(Arc::clone(&sales), Arc::clone(&access), serves_admins));
-    let apps = [app(admin.is_none()), app(true)];
+    let app = |audience| Arc::new(App::new(Arc::clone(&sales), Arc::clone(&access), audience));
+    let apps = [app(if admin.is_some() { Audience::Buyers } else { Audience::Everyone }), app(Audience::Admins)];
     let [for_public, for_admins] = apps.clone().map(|app| {
         let routes = TowerToHyperService::new(router(Arc::clone(&app)));
         service_fn(move |request| {

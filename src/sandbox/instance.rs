@@ -16,6 +16,7 @@ pub struct Instance {
 }
 
 impl Instance {
+    /// The instance trusts `user_id`, unless `flags` turn that off or have buyers sign in.
     pub async fn start(binary: &Path, redis: &str, flags: &[&str]) -> Result<Self> {
         let admin_token = format!("{:032x}", rand::random::<u128>());
         let mut command = Process::command(binary);
@@ -24,6 +25,9 @@ impl Instance {
         }
         // Secrets go by the environment, where `ps` does not show them.
         command.env("SECKILL_REDIS", redis).env("SECKILL_ADMIN_TOKEN", &admin_token);
+        if !flags.iter().any(|flag| flag.starts_with("--jwt-")) {
+            command.env("SECKILL_TRUST_USER_ID", "true");
+        }
         command.env("SECKILL_LISTEN", "127.0.0.1:0").arg("serve").args(flags);
 
         let log = tempfile::Builder::new().prefix("seckill-serve-").tempfile()?;

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 
 pub use crate::threads::{Host, Stream, Threads};
 
-use crate::http::{self, Access, Admins};
+use crate::http::{self, Access, Admins, Audience};
 use crate::sale::{Options, Sales};
 use crate::store::{Policy, SettingNames, Store};
 use crate::{lock, random};
@@ -45,7 +45,8 @@ impl Instance {
         let store = open(threads, urls, Policy { migration_patience: request_timeout, ..POLICY });
         let options = Options { request_timeout, simulated_work: Duration::ZERO, does_upkeep: true, callers: None };
         let access = Access { admins: Admins::with_token(Some(ADMIN_TOKEN)), trust_user_id: true, ..Access::default() };
-        let routes = http::router(Arc::new(http::App::new(Sales::open(store, options), access.into(), true)));
+        let routes =
+            http::router(Arc::new(http::App::new(Sales::open(store, options), access.into(), Audience::Everyone)));
         Self { routes: TowerToHyperService::new(routes), threads: threads.clone() }
     }
 

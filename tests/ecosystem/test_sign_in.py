@@ -58,7 +58,7 @@ def test_a_providers_buyers_are_let_in_and_nobody_else(demo, tmp_path, provider)
     product = demo.create(stock=0, limit_per_user=1, line={"entries_per_user": 10})
     with endpoint(lambda *_: key_set()) as keys:
         fixed = ["--redis", demo.redis, "--listen", "127.0.0.1:0", "--jwt-jwks", keys, "--jwt-issuer", claims["iss"]]
-        service = Process([SECKILL, "serve", *fixed, *flags], tmp_path)
+        service = Process([SECKILL, "serve", *fixed, *flags], tmp_path, {"SECKILL_ADMIN_TOKEN": demo.token})
         service.wait_for("its keys", lambda: "provider's keys" in service.log())
         url = service.wait_for("its address", lambda: re.search(r"Listening on (\S+)\n", service.log()))[1]
 

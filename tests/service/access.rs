@@ -34,7 +34,11 @@ fn key_set(key: &KeyPair, kid: &str) -> Option<String> {
 #[tokio::test]
 async fn a_token_does_what_its_scopes_allow_is_named_in_the_log_and_can_be_revoked() {
     let (redis, file) = (single_redis().await, tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&file, "ann read ann-hunter\nbob orders bob-hunter\ncat products cat-hunter\n").unwrap();
+    std::fs::write(
+        &file,
+        "ann read ann-hunter-0123456789\nbob orders bob-hunter-0123456789\ncat products cat-hunter-0123456789\n",
+    )
+    .unwrap();
     let flags = ["--admin-tokens", file.path().to_str().unwrap(), "--log-format", "json", "--user-rate", "2"];
     let service = Service::start(&redis.url(), &flags).await;
     let sale = Sale::create(slice::from_ref(&service), json!({"stock": 5, "hold_seconds": 600})).await;
@@ -52,7 +56,7 @@ async fn a_token_does_what_its_scopes_allow_is_named_in_the_log_and_can_be_revok
         (format!("DELETE {product}?force=true"), json!({}), "cat"),
     ] {
         for name in ["ann", "bob", "cat"] {
-            let status = call_as(&service, &format!("{name}-hunter"), &route, body.clone()).await.status;
+            let status = call_as(&service, &format!("{name}-hunter-0123456789"), &route, body.clone()).await.status;
             assert!(if allowed.contains(name) { status < 300 } else { status == 403 }, "{name}, {route}: {status}");
         }
     }
@@ -64,10 +68,10 @@ async fn a_token_does_what_its_scopes_allow_is_named_in_the_log_and_can_be_revok
     assert!(writes.len() == 1 + 6 * 3 && writes[0]["admin"] == "admin", "{log}");
 
     // The mistake on one line keeps neither the other from working, nor the removed one alive.
-    std::fs::write(&file, "bob read bob-hunter\ncat cat-hunter\n").unwrap();
+    std::fs::write(&file, "bob read bob-hunter-0123456789\ncat cat-hunter-0123456789\n").unwrap();
     let lists = async |token| call_as(&service, token, "GET /products", json!({})).await.status;
-    until("the change", || async { lists("bob-hunter").await == 200 }).await;
-    assert_eq!([lists("ann-hunter").await, lists("cat-hunter").await], [401; 2]);
+    until("the change", || async { lists("bob-hunter-0123456789").await == 200 }).await;
+    assert_eq!([lists("ann-hunter-0123456789").await, lists("cat-hunter-0123456789").await], [401; 2]);
     let refusal = Service::refusal(&redis.url(), &flags).await;
     assert!(refusal.contains("line 2") && !(refusal + &service.instance.process.log()).contains("hunter"));
 }
@@ -162,7 +166,8 @@ async fn known_keys_outlast_a_provider_that_hangs_and_a_withdrawn_one_stops_work
 async fn secrets_can_come_from_files_and_no_help_shows_them() {
     let (redis, file) = (single_redis().await, tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, redis.url() + "\n").unwrap();
-    let environment = [("SECKILL_REDIS_FILE", file.path().to_str().unwrap())];
+    let environment =
+        [("SECKILL_REDIS_FILE", file.path().to_str().unwrap()), ("SECKILL_ADMIN_TOKEN", "0123456789abcdef")];
     Program::start(BINARY, &["serve", "--listen", "127.0.0.1:0"], &environment).says("Listening").await;
 
     let names = ["REDIS", "ADMIN_TOKEN", "JWT_SECRET", "JWT_JWKS", "POSTGRES", "WEBHOOK", "WEBHOOK_SECRET", "SERVER"];

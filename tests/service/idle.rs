@@ -10,7 +10,7 @@ use crate::harness::{Sale, Service, key_of, single_redis, until};
 async fn two_instances(redis: &RedisServer) -> [[Service; 1]; 2] {
     let [seller, other] = [[Service::start(&redis.url(), &[]).await], [Service::start(&redis.url(), &[]).await]];
     let id = Sale::create(&seller, json!({"stock": 1})).await.id;
-    until("the catalog", || async { other[0].call("GET /metrics", Value::Null).await.text.contains(&id) }).await;
+    until("the catalog", || async { other[0].admin("GET /metrics", Value::Null).await.text.contains(&id) }).await;
     [seller, other]
 }
 
@@ -62,7 +62,7 @@ async fn only_a_few_idle_products_have_metrics_and_one_that_sells_always_has() {
     let services = [Service::start(&redis.url(), &[]).await];
     let ids = create_many(&services, 60).await;
     Sale::named(&ids[0], &services).buy("ann", 1).await.expect("created");
-    let text = services[0].call("GET /metrics", Value::Null).await.text;
+    let text = services[0].admin("GET /metrics", Value::Null).await.text;
     assert_eq!(text.lines().filter(|line| line.starts_with("seckill_product_info")).count(), 32);
     assert!(text.contains(r#"seckill_purchases_total{product="idle-000",outcome="created"} 1"#));
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::harness::{Sale, Service, single_redis, until};
 
 async fn scrape(service: &Service) -> String {
-    service.call("GET /metrics", Value::Null).await.text
+    service.admin("GET /metrics", Value::Null).await.text
 }
 
 #[tokio::test]

@@ -21,17 +21,23 @@ pub use origins::Origins;
 pub use priority::PriorityClaim;
 pub use user_rate::UserRate;
 
-use super::{App, Code, Problem};
+use super::{App, Audience, Code, Problem};
 use crate::ledger::{Metadata, UserId};
 use crate::sale::OrderView;
 use admins::{AdminToken, Scope};
 use jwt::Bearer;
 
+const WAYS_IN: &str =
+    "Acting for a user needs that user's JWT, an admin token, or a service that runs with --trust-user-id";
+
+/// Where a caller connects from earns nothing, since a proxy on the same host looks just like a local caller.
 #[derive(Default)]
 pub struct Access {
     pub admins: Admins,
     /// Any caller may act as any user.
     pub trust_user_id: bool,
+    /// `/metrics` needs no token on any address that has it.
+    pub has_open_metrics: bool,
     pub jwt: Option<JwtVerifier>,
     pub origins: Origins,
     pub user_rate: Option<UserRate>,
@@ -39,21 +45,16 @@ pub struct Access {
 
 impl App {
     fn admin_token(&self, headers: &HeaderMap) -> Option<Arc<AdminToken>> {
-        self.access.admins.find(bearer(headers).filter(|_| self.serves_admins)?)
-    }
-
-    fn is_open_to_all(&self) -> bool {
-        self.serves_admins && self.access.admins.are_open()
+        self.access.admins.find(bearer(headers).filter(|_| self.audience.has_admins())?)
     }
 
     pub(super) fn is_admin(&self, headers: &HeaderMap) -> bool {
-        self.is_open_to_all() || self.admin_token(headers).is_some()
+        self.admin_token(headers).is_some()
     }
 
     /// What the log calls this caller, if they are an admin.
     pub(super) fn admin_name(&self, headers: &HeaderMap) -> Option<String> {
-        let name = self.admin_token(headers).map(|token| token.name.clone());
-        name.or_else(|| self.is_open_to_all().then(|| "anyone".into()))
+        self.admin_token(headers).map(|token| token.name.clone())
     }
 
     pub(super) async fn check_admin(&self, parts: &Parts, what: &str) -> Result<(), Problem> {
@@ -64,8 +65,9 @@ impl App {
             return check_scope(&token, &[if parts.method.is_safe() { Scope::Read } else { write }]);
         }
         let (code, detail) = match (bearer(&parts.headers), &self.access.jwt) {
-            _ if self.is_open_to_all() => return Ok(()),
-            _ if !self.serves_admins => (Code::Forbidden, format!("{what} is served only on the admin address")),
+            _ if !self.audience.has_admins() => {
+                (Code::Forbidden, format!("{what} is served only on the admin address"))
+            }
             (Some(token), Some(jwt)) if jwt.bearer_of(token).await.is_ok() => {
                 (Code::Forbidden, format!("{what} needs the admin token, not a buyer's"))
             }
@@ -75,6 +77,14 @@ impl App {
         Err(Problem::new(code, detail))
     }
 
+    /// Metrics name products that may not be announced yet.
+    pub(super) async fn check_may_scrape(&self, parts: &Parts) -> Result<(), Problem> {
+        if self.access.has_open_metrics || self.audience == Audience::Admins {
+            return Ok(());
+        }
+        self.check_admin(parts, "/metrics").await
+    }
+
     pub(super) async fn buyer(&self, parts: &Parts) -> Result<Buyer, Problem> {
         self.access.origins.check(parts)?;
         if let Some(token) = self.admin_token(&parts.headers) {
@@ -82,15 +92,14 @@ impl App {
                 if parts.method.is_safe() { &[Scope::Read, Scope::Orders] } else { &[Scope::Orders] };
             return check_scope(&token, enough).map(|()| Buyer::Admin);
         }
-        let refusal = match (bearer(&parts.headers), &self.access.jwt) {
+        let cause = match (bearer(&parts.headers), &self.access.jwt) {
             (Some(token), Some(jwt)) => return jwt.bearer_of(token).await.map(Buyer::Only),
-            // Without admin tokens the admin routes are open, and so is what an admin may do here.
-            _ if self.access.trust_user_id => return Ok(if self.is_open_to_all() { Buyer::Admin } else { Buyer::Any }),
-            (None, Some(_)) => "this route needs the header `Authorization: Bearer <the user's JWT>`",
-            _ if !self.serves_admins => "this address serves only buyers with a JWT, and the service takes none",
-            (_, None) => "acting for a user needs the admin token, since the service runs without --trust-user-id",
+            _ if self.access.trust_user_id => return Ok(Buyer::Any),
+            (None, _) => "there is no header `Authorization: Bearer <token>`",
+            _ if self.audience.has_admins() => "the bearer token is no admin token, and the service takes no JWTs",
+            _ => "admin tokens count only on the admin address, and the service takes no JWTs",
         };
-        Err(Problem::new(Code::Unauthorized, refusal))
+        Err(Problem::new(Code::Unauthorized, format!("{cause}. {WAYS_IN}")))
     }
 }
 

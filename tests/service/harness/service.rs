@@ -60,7 +60,7 @@ impl Service {
 
     /// The value of a series of `/metrics`, such as `name{label="value"}`.
     pub async fn metric(&self, series: &str) -> Option<f64> {
-        let text = self.call("GET /metrics", Value::Null).await.text;
+        let text = self.admin("GET /metrics", Value::Null).await.text;
         text.lines().find_map(|line| line.strip_prefix(series)?.trim().parse().ok())
     }
 }
