@@ -8,7 +8,8 @@
 //!
 //! curl 127.0.0.1:3000/checkout --json '{"user_id": "ann", "cart_id": "cart-1", "size": "42"}'
 //! curl 127.0.0.1:3000/swap --json '{"user_id": "ann", "order_id": "…", "size": "43"}'
-//! curl 127.0.0.1:3000/paid -H 'Payment-Secret: s3cret' --json '{"order_id": "…", "payment_id": "pi_1"}'
+//! curl 127.0.0.1:3000/payment -H 'Payment-Secret: s3cret' \
+//!   --json '{"order_id": "…", "status": "paid", "version": 2, "payment_id": "pi_1"}'
 //! ```
 //!
 //! With `SHOP_WEBHOOK_SECRET` it leaves the feed alone, and takes the webhooks of
@@ -56,14 +57,30 @@ struct Swap {
     size: String,
 }
 
+/// What the payment provider tells.
 #[derive(Deserialize)]
 struct Payment {
     order_id: String,
-    payment_id: Option<String>,
+    #[serde(flatten)]
+    status: PaymentStatus,
 }
 
-/// `must_wait` is for an expired order whose units are owed to the line.
-const TOO_LATE: [&str; 3] = ["order_expired", "order_cancelled", "must_wait"];
+#[derive(Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+enum PaymentStatus {
+    /// `version` is the order's from when the buyer was sent to pay.
+    Paid {
+        version: u32,
+        payment_id: String,
+    },
+    Pending {
+        until: String,
+    },
+    Abandoned,
+    Refunded {
+        payment_id: String,
+    },
+}
 
 type Answer = (StatusCode, Json<Value>);
 
@@ -79,7 +96,8 @@ async fn main() -> Result<()> {
     let listener = TcpListener::bind(env::var("SHOP_LISTEN").unwrap_or("127.0.0.1:3000".into())).await?;
     println!("Listening on http://{}", listener.local_addr()?);
 
-    let routes = Router::new().route("/checkout", post(checkout)).route("/swap", post(swap)).route("/paid", post(paid));
+    let routes =
+        Router::new().route("/checkout", post(checkout)).route("/swap", post(swap)).route("/payment", post(payment));
     if let Ok(secret) = required("SHOP_WEBHOOK_SECRET") {
         let receiver = webhook::Receiver::new(&secret).context("cannot use SHOP_WEBHOOK_SECRET")?;
         let routes = routes.route("/webhook", post(async move |headers, body| receiver.receive(&headers, &body)));
@@ -94,7 +112,7 @@ async fn main() -> Result<()> {
 /// The cart's id is the idempotency key, so a double click or a retry makes one order.
 async fn checkout(State(shop): State<Arc<Shop>>, Json(cart): Json<Checkout>) -> Answer {
     match shop.seckill.buy(&shop.product, &cart.user_id, &cart.cart_id, cart.size.as_deref()).await {
-        // If its status is `held`, hand its id to the payment provider, which brings it back to `paid`.
+        // If its status is `held`, hand its id and version to the payment provider, which brings them back to `payment`.
         // If it is `waiting`, the product has a line, and the feed tells when its turn has come.
         // A retry can also find it confirmed, expired, cancelled or missed.
         Ok(order) => (StatusCode::OK, Json(json!(order))),
@@ -115,18 +133,30 @@ async fn swap(State(shop): State<Arc<Shop>>, Json(swap): Json<Swap>) -> Answer {
     swapped.map_or_else(failed, |order| (StatusCode::OK, Json(json!(order))))
 }
 
-/// The payment provider repeats this call until it gets a 200, and confirming twice is fine.
-async fn paid(State(shop): State<Arc<Shop>>, headers: HeaderMap, Json(payment): Json<Payment>) -> Answer {
+/// The payment provider repeats this call until it gets a 200, and each call below is safe to repeat.
+async fn payment(State(shop): State<Arc<Shop>>, headers: HeaderMap, Json(payment): Json<Payment>) -> Answer {
     // Check your provider's signature here.
     let secret = headers.get("payment-secret").map(|secret| secret.as_bytes()).unwrap_or_default();
     if !bool::from(secret.ct_eq(shop.payment_secret.as_bytes())) {
         return (StatusCode::UNAUTHORIZED, Json(json!({"code": "unauthorized"})));
     }
-    match shop.seckill.confirm(&payment.order_id, payment.payment_id.as_deref()).await {
+    let (seckill, order_id) = (&shop.seckill, &payment.order_id);
+    let called = match &payment.status {
+        PaymentStatus::Paid { version, payment_id } => seckill.confirm(order_id, *version, payment_id).await,
+        PaymentStatus::Pending { until } => seckill.extend_hold(order_id, until).await,
+        PaymentStatus::Abandoned => seckill.cancel(order_id).await,
+        PaymentStatus::Refunded { payment_id } => match seckill.order(order_id).await {
+            // Giving back a second payment must leave the order to the first.
+            Ok(order) if order.metadata.get("payment") == Some(payment_id) => seckill.refund(order_id).await,
+            other => other,
+        },
+    };
+    match called {
         Ok(_) => (StatusCode::OK, Json(json!({"payment": "keep"}))),
-        // The money came too late, and the units have gone to someone else.
-        Err(Failure::Refused { code, .. }) if TOO_LATE.contains(&code.as_str()) => {
-            (StatusCode::OK, Json(json!({"payment": "refund"})))
+        // The money came too late, twice, or for other items than the order now has.
+        Err(Failure::Refused { status: StatusCode::CONFLICT, .. }) => {
+            let is_paid = matches!(payment.status, PaymentStatus::Paid { .. });
+            (StatusCode::OK, Json(json!({"payment": if is_paid { "refund" } else { "keep" }})))
         }
         Err(failure) => failed(failure),
     }

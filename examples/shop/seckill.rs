@@ -1,5 +1,6 @@
 //! The calls that a shop needs. Each is safe to repeat, so one retry loop serves them all.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, StatusCode, Url};
@@ -30,6 +31,9 @@ pub struct Order {
     pub items: Vec<Item>,
     pub expires_at: Option<String>,
     pub reference: Option<String>,
+    /// The shop's own notes, which its buyers must not see.
+    #[serde(default, skip_serializing)]
+    pub metadata: HashMap<String, String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -93,9 +97,25 @@ impl Seckill {
     }
 
     /// With `revive`, a payment after the hold's end still gets its units, if they are unsold.
-    pub async fn confirm(&self, order_id: &str, payment_id: Option<&str>) -> Result<Order, Failure> {
-        let body = json!({"revive": true, "metadata": payment_id.map(|id| json!({"payment": id}))});
+    /// `version` is that of the order which was paid for, and the payment's id tells a second payment from a repeat.
+    pub async fn confirm(&self, order_id: &str, version: u32, payment_id: &str) -> Result<Order, Failure> {
+        let body = json!({"revive": true, "version": version, "metadata": {"payment": payment_id}});
         with_retries(|| self.request(Method::POST, &["orders", order_id, "confirm"], None).json(&body)).await
+    }
+
+    pub async fn extend_hold(&self, order_id: &str, until: &str) -> Result<Order, Failure> {
+        let body = json!({"expires_at": until});
+        with_retries(|| self.request(Method::PATCH, &["orders", order_id], None).json(&body)).await
+    }
+
+    /// Refused once the order is paid.
+    pub async fn cancel(&self, order_id: &str) -> Result<Order, Failure> {
+        with_retries(|| self.request(Method::POST, &["orders", order_id, "cancel"], None)).await
+    }
+
+    pub async fn refund(&self, order_id: &str) -> Result<Order, Failure> {
+        let body = json!({"refund": true});
+        with_retries(|| self.request(Method::POST, &["orders", order_id, "cancel"], None).json(&body)).await
     }
 
     pub async fn events(&self, product: &str, after: Option<&str>) -> Result<Page, Failure> {
@@ -136,9 +156,10 @@ async fn send<T: DeserializeOwned>(
     }
     let retry_after = response.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
     *pause = retry_after.map_or(*pause, Duration::from_secs);
-    let Problem { code, detail } = response.json().await?;
+    // A 502 or a 504 comes from a balancer, whose body is no problem of seckill's.
     if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-        return Ok(Err(Failure::Unsettled(format!("{code}: {detail}"))));
+        return Ok(Err(Failure::Unsettled(format!("{status}: {}", response.text().await?))));
     }
+    let Problem { code, detail } = response.json().await?;
     Ok(Err(Failure::Refused { status, code, detail }))
 }

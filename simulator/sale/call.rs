@@ -36,6 +36,8 @@ pub enum Request {
         revive: bool,
         force: bool,
         version: Option<i64>,
+        /// No two payments have the same id.
+        payment: Option<String>,
     },
     Amend(Amendment),
     Cancel {
@@ -74,6 +76,7 @@ impl Amendment {
         self.units.clone().unwrap_or(units_of(before)) == units_of(after)
             && self.expires_at.or(time(before, "expires_at")) == time(after, "expires_at")
             && self.note.as_deref().unwrap_or(note_of(before)) == note_of(after)
+            && payment_of(before) == payment_of(after)
     }
 }
 
@@ -181,6 +184,10 @@ pub fn units_of(order: &Value) -> Units {
 
 pub fn note_of(order: &Value) -> &str {
     text(&order["metadata"], "note")
+}
+
+pub fn payment_of(order: &Value) -> &str {
+    text(&order["metadata"], "payment")
 }
 
 /// The counts of each variant of a product.

@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use super::Product;
-use super::call::{Amendment, Call, NEVER, Request, Rules, Units, integer, text, time, variants_of};
-use super::story::Story;
+use super::call::{Amendment, Call, NEVER, Request, Rules, Units, integer, payment_of, text, time, variants_of};
+use super::story::{Story, Version};
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
 
@@ -249,10 +249,23 @@ impl Judge<'_> {
                 self.story_of(order).is_some_and(|it| self.may_pass_a_limit(text(it.first(), "user_id"), units, &span))
             }
             (Request::Amend(amendment), "") if call.succeeded() => amendment.gives(answer, answer),
-            (
-                Request::Amend(Amendment { order, version, .. }) | Request::Confirm { order, version, .. },
-                "version_conflict",
-            ) => {
+            (Request::Confirm { payment: Some(payment), .. }, "") if call.succeeded() => payment_of(answer) == payment,
+            (Request::Confirm { order, payment, .. }, "order_confirmed") => {
+                let is_paid_by_another =
+                    |it: &Version| ![Some(""), payment.as_deref()].contains(&Some(payment_of(it.order)));
+                self.story_of(order).is_some_and(|story| {
+                    story.versions.iter().any(|it| is_paid_by_another(it) && it.from <= call.ended)
+                })
+            }
+            (Request::Confirm { order, version, .. }, "version_conflict") => {
+                let change = self.story_of(order).zip(*version).and_then(|(it, paid)| it.change_of_items_after(paid));
+                change.is_some_and(|change| change.from <= call.ended)
+            }
+            // Only what makes something new may be refused by a full Redis.
+            (request, _) if text(answer, "detail").contains("OOM") => {
+                matches!(request, Request::Buy { .. } | Request::Create)
+            }
+            (Request::Amend(Amendment { order, version, .. }), "version_conflict") => {
                 let next =
                     self.story_of(order).zip(*version).and_then(|(it, version)| it.versions.get(version as usize));
                 next.is_some_and(|next| next.from <= call.ended)

@@ -188,7 +188,7 @@ async fn sell_the_rest(shop: &Shop) {
         let last = shop.settle(buy("last", left.clone())).await;
         demand!(last.succeeded(), "every unit can be bought", "{left:?} are left, but buying them gets {}", last.body);
         let order = text(&last.body, "order_id").into();
-        shop.settle(Request::Confirm { order, revive: true, force: false, version: None }).await;
+        shop.settle(Request::Confirm { order, revive: true, force: false, version: None, payment: None }).await;
     }
     let variant = dice::pick(&variants_of(&shown)).0;
     let one_more = shop.settle(buy("one more", [(variant.into(), 1)].into())).await;

@@ -30,7 +30,8 @@ impl Shop {
                 _ if let Some(order) = order.filter(|_| dice::chance(amending)) => self.amendment(&order, key, version),
                 (0..25, Some(order)) => Request::Cancel { order, refund: dice::chance(0.8) },
                 (25..35, Some(order)) => {
-                    Request::Confirm { order, revive: dice::chance(0.5), force: dice::chance(0.3), version }
+                    let payment = dice::chance(0.7).then_some(key);
+                    Request::Confirm { order, revive: dice::chance(0.5), force: dice::chance(0.3), version, payment }
                 }
                 (35..41, Some(order)) => Request::LookUp { order },
                 (41..44, _) => Request::OrdersOf { user: dice::pick(&USERS).into() },

@@ -119,14 +119,15 @@ impl Shop {
                 });
                 ("POST /purchase".into(), with_units(body, Some(units)))
             }
-            Request::Confirm { order, revive, force, version } => {
-                (format!("POST /orders/{order}/confirm"), json!({"revive": revive, "force": force, "version": version}))
+            Request::Confirm { order, revive, force, version, payment } => {
+                let metadata = payment.as_ref().map_or(json!({}), |payment| json!({"payment": payment}));
+                let body = json!({"revive": revive, "force": force, "version": version, "metadata": metadata});
+                (format!("POST /orders/{order}/confirm"), body)
             }
             Request::Amend(Amendment { order, units, expires_at, note, version, refund, force, .. }) => {
                 let (expires_at, metadata) = (expires_at.map(time_text), note.as_ref().map(|it| json!({"note": it})));
-                let body = json!({
-                    "expires_at": expires_at, "metadata": metadata, "version": version, "refund": refund, "force": force,
-                });
+                let mut body = json!({"expires_at": expires_at, "version": version, "refund": refund, "force": force});
+                metadata.into_iter().for_each(|metadata| body["metadata"] = metadata);
                 (format!("PATCH /orders/{order}"), with_units(body, units.as_ref()))
             }
             Request::Cancel { order, refund } => (format!("POST /orders/{order}/cancel"), json!({"refund": refund})),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::call::{Call, NEVER, Request, integer, note_of, text, time, units_of};
+use super::call::{Call, NEVER, Request, integer, note_of, payment_of, text, time, units_of};
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
 
@@ -124,8 +124,20 @@ impl<'a> Story<'a> {
             (Request::Buy { units, .. }, "", "held" | "confirmed" | "waiting") => {
                 self.is_bought_by(call) && call.status != 200 && *units == units_of(after)
             }
-            (Request::Confirm { order, revive, version, .. }, "held" | "expired", "confirmed") => {
-                order == id && keeps_units() && is_of_version(version) && (*revive || (was == "held" && !is_overdue))
+            (
+                Request::Confirm { order, revive, version, payment, .. },
+                "held" | "expired" | "confirmed",
+                "confirmed",
+            ) => {
+                let is_in_time = *revive || was == "confirmed" || (was == "held" && !is_overdue);
+                let is_the_first_payment = before
+                    .is_some_and(|it| payment_of(it).is_empty() && note_of(it) == note_of(after))
+                    && payment.as_deref().unwrap_or_default() == payment_of(after);
+                let is_for_these_items = version.is_none_or(|paid| {
+                    self.change_of_items_after(paid)
+                        .is_none_or(|it| integer(it.order, "version") > integer(after, "version"))
+                });
+                order == id && keeps_units() && is_in_time && is_the_first_payment && is_for_these_items
             }
             (Request::Cancel { order, refund }, "held" | "confirmed" | "waiting", "cancelled") => {
                 let shows_it = (after["refunded"] == true) == (was == "confirmed");
@@ -143,6 +155,12 @@ impl<'a> Story<'a> {
             }
             _ => false,
         }
+    }
+
+    /// The first version after this one whose items differ.
+    pub fn change_of_items_after(&self, version: i64) -> Option<&Version<'a>> {
+        let mut later = self.versions.windows(2).skip(version as usize - 1);
+        later.find(|pair| units_of(pair[0].order) != units_of(pair[1].order)).map(|pair| &pair[1])
     }
 
     /// The units that it has in each version that may be the current one at `moment`.

@@ -64,7 +64,8 @@ impl ServiceFlags {
         telemetry::install();
         let Self { request_timeout, simulate_work: simulated_work, .. } = *self;
         let (durability, min_replicas) = (self.durability.into(), self.min_replicas.into());
-        let policy = Policy { durability, min_replicas, migration_patience: request_timeout, ..POLICY };
+        let policy =
+            Policy { durability, min_replicas, refuses_eviction: true, migration_patience: request_timeout, ..POLICY };
         let options = Options { request_timeout, simulated_work, does_upkeep: true, callers: Some(Threads::current()) };
         Ok(Sales::open(Store::open(redis, policy, start_redis_threads()?), options))
     }

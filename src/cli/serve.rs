@@ -38,7 +38,7 @@ pub async fn run(Flags { redis, service }: Flags) -> Result<()> {
             while store.wait_until_reachable(START_PATIENCE).await.is_err() {}
             store.check_fitness().await?;
         }
-        std::future::pending().await
+        match store.keep_noting_replicas().await {}
     };
 
     if let Some(admin) = &listeners.admin {

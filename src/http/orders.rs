@@ -11,7 +11,7 @@ use super::access::{Admin, Buyer};
 use super::input::{Arrived, Json, OptionalJson};
 use super::{Reply, Shared, json};
 use crate::ledger::{
-    Amendment, Cart, Confirmation, Item, Metadata, OrderId, ProductId, Quantity, Timestamp, UserId, Wish,
+    Amendment, Cart, Confirmation, Item, MetadataChange, OrderId, ProductId, Quantity, Timestamp, UserId, Wish, present,
 };
 use crate::sale::OrderView;
 
@@ -29,10 +29,10 @@ pub struct ConfirmBody {
     /// It takes them even if entries wait for them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub force: Option<bool>,
-    /// Replaces the order's.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<Metadata>,
-    /// The version that was paid for. An order that has another is not confirmed.
+    /// Merged into the order's. Another value for a key of an order that is already confirmed is a second payment.
+    #[serde(default, skip_serializing_if = "MetadataChange::changes_nothing")]
+    pub metadata: MetadataChange,
+    /// The version that was paid for. The order is not confirmed if its items have changed since.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub version: Option<u32>,
 }
@@ -59,8 +59,9 @@ pub struct AmendBody {
     pub force: Option<bool>,
     /// The hold's new end, at most 30 days from now. It needs the admin token.
     pub expires_at: Option<Timestamp>,
-    /// Replaces the order's. It needs the admin token.
-    pub metadata: Option<Metadata>,
+    /// Merged into the order's. A `null` value removes its key, and `null` removes all. It needs the admin token.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<MetadataChange>,
     /// An order that has another version, and is not already as asked, is not changed.
     pub version: Option<u32>,
 }
@@ -129,6 +130,7 @@ pub async fn amend(
         Some(cart) => Some(app.sales.units_for(id, cart, arrived).await?),
         None => None,
     };
+    let metadata = metadata.unwrap_or_default();
     let wish = Wish::Amend(Amendment { units, expires_at, metadata, version, refund, force, by_admin, has_priority });
     Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&found, &wish, arrived).await?)))
 }

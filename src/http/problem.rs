@@ -144,7 +144,7 @@ fn code_of(refusal: Refusal) -> Code {
         Refusal::OrderWaiting => Code::OrderWaiting,
         Refusal::OrderMissed => Code::OrderMissed,
         Refusal::Paused => Code::Paused,
-        Refusal::Deleting => Code::Unavailable,
+        Refusal::Deleting | Refusal::RedisFull => Code::Unavailable,
         Refusal::OrderNotFound => Code::OrderNotFound,
         Refusal::OrderExpired | Refusal::NotRevivable(_) => Code::OrderExpired,
         Refusal::OrderCancelled => Code::OrderCancelled,
@@ -152,7 +152,10 @@ fn code_of(refusal: Refusal) -> Code {
         Refusal::VersionConflict { .. } => Code::VersionConflict,
         Refusal::VariantNotFound { .. } => Code::VariantNotFound,
         Refusal::AdminOnly(_) => Code::Forbidden,
-        Refusal::TooMuchStock | Refusal::HoldTooLong | Refusal::EntryOfSeveralItems => Code::InvalidRequest,
+        Refusal::TooMuchStock
+        | Refusal::MetadataTooLarge { .. }
+        | Refusal::HoldTooLong
+        | Refusal::EntryOfSeveralItems => Code::InvalidRequest,
     }
 }
 

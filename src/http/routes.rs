@@ -47,7 +47,15 @@ pub fn routes() -> Vec<Route> {
             .about("Confirm a held order once it is paid")
             .optional_body::<ConfirmBody>()
             .json::<OrderView>(200, "The confirmed order")
-            .errors(&[OrderExpired, OrderCancelled, OrderWaiting, OrderMissed, MustWait, VersionConflict]),
+            .errors(&[
+                OrderExpired,
+                OrderCancelled,
+                OrderConfirmed,
+                OrderWaiting,
+                OrderMissed,
+                MustWait,
+                VersionConflict,
+            ]),
         route("POST /orders/{order_id}/cancel", orders::cancel, "cancelOrder", Buyer)
             .about("Cancel a held or waiting order, or refund a confirmed one")
             .optional_body::<CancelBody>()

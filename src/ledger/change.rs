@@ -16,11 +16,15 @@ impl Draft {
         if wish.is_met_by(&order) {
             return Ok(Outcome::Unchanged(order));
         }
-        if wish.version().is_some_and(|version| version != order.version) {
+        if !wish.fits_the_version_of(&order) {
             return Err(Refusal::VersionConflict { version: order.version });
         }
 
         let new = wish.applied_to(&order);
+        // Notes that staff have added must not make a payment fail, so the payment's own may come on top.
+        if new.status == order.status {
+            order.metadata.check_growth_to(&new.metadata)?;
+        }
         let had = if order.status.has_units() { order.units.clone() } else { Units::default() };
         let taken = if new.status.has_units() { new.units.beyond(&had) } else { Units::default() };
         if !taken.is_empty() {
@@ -54,6 +58,9 @@ impl Draft {
             (Wish::Confirm(_), Status::Missed) => Err(Refusal::OrderMissed),
             (Wish::Confirm(_), Status::Cancelled) => Err(Refusal::OrderCancelled),
             (Wish::Confirm(Confirmation { revive: false, .. }), Status::Expired) => Err(Refusal::OrderExpired),
+            (Wish::Confirm(it), Status::Confirmed) if order.metadata.is_overwritten_by(&it.metadata) => {
+                Err(Refusal::OrderConfirmed("its metadata has another value, so this is a second payment"))
+            }
             (Wish::Cancel { .. } | Wish::Confirm(_), _) => Ok(()),
             (Wish::Amend(amendment), _) => self.check_amendable(order, amendment),
         }
@@ -99,7 +106,10 @@ impl Draft {
     }
 
     pub fn replace(&mut self, old: &Order, new: Order) -> Order {
-        let new = Order { version: old.version + 1, updated_at: self.state.now, ..new };
+        let version = old.version + 1;
+        let items_version = if new.units == old.units { old.items_version() } else { version };
+        let items_changed_in = new.first_units.as_ref().map(|_| items_version);
+        let new = Order { version, items_changed_in, updated_at: self.state.now, ..new };
         self.record(Some(old), &new);
         new
     }
@@ -115,34 +125,39 @@ impl Wish {
                 (new.status, new.expires_at) = (Status::Cancelled, None);
                 new.refunded = order.status == Status::Confirmed;
             }
+            Self::Confirm(Confirmation { metadata, .. }) if order.status == Status::Confirmed => {
+                new.metadata = order.metadata.extended(metadata);
+            }
             Self::Confirm(Confirmation { metadata, .. }) => {
                 (new.status, new.expires_at) = (Status::Confirmed, None);
-                new.metadata = metadata.clone().unwrap_or(new.metadata);
+                new.metadata = order.metadata.changed(metadata);
             }
             Self::Amend(Amendment { units, expires_at, metadata, .. }) => {
                 if let Some(units) = units.as_ref().filter(|units| **units != order.units) {
                     new.first_units.get_or_insert(std::mem::replace(&mut new.units, units.clone()));
                 }
                 new.expires_at = expires_at.or(new.expires_at);
-                new.metadata = metadata.clone().unwrap_or(new.metadata);
+                new.metadata = order.metadata.changed(metadata);
             }
         }
         new
     }
 
     fn is_met_by(&self, order: &Order) -> bool {
-        self.applied_to(order) == *order
+        let is_a_second_payment = matches!(self, Self::Confirm(it) if order.metadata.is_overwritten_by(&it.metadata));
+        !is_a_second_payment && self.applied_to(order) == *order
     }
 
-    fn version(&self) -> Option<u32> {
+    fn fits_the_version_of(&self, order: &Order) -> bool {
         match self {
-            Self::Confirm(Confirmation { version, .. }) | Self::Amend(Amendment { version, .. }) => *version,
-            Self::Cancel { .. } => None,
+            Self::Confirm(it) => it.version.is_none_or(|paid| (order.items_version()..=order.version).contains(&paid)),
+            Self::Amend(it) => it.version.is_none_or(|version| version == order.version),
+            Self::Cancel { .. } => true,
         }
     }
 
     /// A status only moves forward, but items and metadata can be set back.
     fn could_undo(&self) -> bool {
-        matches!(self, Self::Amend(_) | Self::Confirm(Confirmation { metadata: Some(_), .. }))
+        matches!(self, Self::Amend(_)) || matches!(self, Self::Confirm(it) if !it.metadata.changes_nothing())
     }
 }

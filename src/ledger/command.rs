@@ -1,5 +1,5 @@
 use super::{
-    Line, Metadata, Order, OrderKey, Reference, Refusal, RestockKey, SegmentIndex, Timestamp, Units, UserId,
+    Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, SegmentIndex, Timestamp, Units, UserId,
     VariantIndex,
 };
 
@@ -79,9 +79,10 @@ pub enum Wish {
 pub struct Confirmation {
     /// An expired order takes its units again if it can.
     pub revive: bool,
-    /// It takes them though entries wait for them.
+    /// An admin's `force`: take the units even if entries wait for them.
     pub force: bool,
-    pub metadata: Option<Metadata>,
+    pub metadata: MetadataChange,
+    /// That of the order which was paid for. Only a change of items since then voids the payment.
     pub version: Option<u32>,
 }
 
@@ -90,7 +91,8 @@ pub struct Confirmation {
 pub struct Amendment {
     pub units: Option<Units>,
     pub expires_at: Option<Timestamp>,
-    pub metadata: Option<Metadata>,
+    pub metadata: MetadataChange,
+    /// The order must have exactly this version.
     pub version: Option<u32>,
     /// Allows a confirmed order's total to fall.
     pub refund: bool,

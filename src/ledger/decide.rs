@@ -68,6 +68,9 @@ impl Draft {
         }
         self.state.rules.purchase_refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
         self.check_limits(user, &Units::default(), units)?;
+        if self.state.is_full {
+            return Err(Refusal::RedisFull);
+        }
         if let Some(line) = self.state.rules.line.clone() {
             return self.enter(purchase, &line);
         }
@@ -87,6 +90,7 @@ impl Draft {
             user,
             units,
             first_units: None,
+            items_changed_in: None,
             status: Status::Waiting,
             version: 1,
             created_at: self.state.now,

@@ -25,6 +25,8 @@ pub struct Order {
     pub units: Units,
     /// What its purchase asked for, once it has been changed. A retry is compared with that.
     pub first_units: Option<Units>,
+    /// The version that last changed its items, where that is stored. See [`Order::items_version`].
+    pub items_changed_in: Option<u32>,
     pub status: Status,
     /// 1 when made, and one more for each change.
     pub version: u32,
@@ -69,6 +71,12 @@ pub enum EventKind {
 }
 
 impl Order {
+    /// The version since which the order has had its present items. Format 2 did not store that, so
+    /// an order that it changed counts from its present version.
+    pub fn items_version(&self) -> u32 {
+        self.items_changed_in.unwrap_or(if self.first_units.is_some() { self.version } else { 1 })
+    }
+
     /// Whether it is a hold whose time is up.
     pub fn is_due(&self, now: Timestamp) -> bool {
         self.status == Status::Held && self.expires_at <= Some(now)

@@ -1,5 +1,6 @@
 //! Why a request changes nothing.
 
+use super::metadata::MOST_METADATA_BYTES;
 use super::{HoldSeconds, Stock, Timestamp, VariantIndex};
 
 /// A request that is wrong whatever the stock. The text names the field.
@@ -70,6 +71,10 @@ pub enum Refusal {
     AdminOnly(&'static str),
     #[error("expires_at: must be at most {} days from now", HoldSeconds::MAX.get() / 86_400)]
     HoldTooLong,
+    #[error("metadata: the order's keys and values may be {MOST_METADATA_BYTES} bytes in all, and would be {bytes}")]
+    MetadataTooLarge { bytes: usize },
+    #[error("Redis is full (OOM), so it takes no new orders; raise its maxmemory, or delete a finished product")]
+    RedisFull,
     #[error("quantity: it would take the total past {}", Stock::MAX.get())]
     TooMuchStock,
 }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, Order, OrderKey, OrderRef, RestockKey, Rules,
-    SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
+    Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Order, OrderKey, OrderRef,
+    RestockKey, Rules, SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
 };
 
 /// The variants whose counters are read.
@@ -108,6 +108,8 @@ pub struct Snapshot {
     /// Beyond `now`. They order entries that come within one millisecond.
     pub microseconds: u64,
     pub rules: Rules,
+    /// Redis has reached its `maxmemory`.
+    pub is_full: bool,
     pub last_event: u64,
     /// How many entries are in the segment's line.
     pub waiting: u64,
@@ -153,4 +155,11 @@ pub struct Writes {
     pub sent: Transferred,
     pub received: Transferred,
     pub restocks: Vec<(RestockKey, (VariantIndex, i64))>,
+}
+
+impl Writes {
+    /// Only new orders and entries can grow Redis's memory without bound, so a full Redis takes all other writes.
+    pub fn make_orders(&self) -> bool {
+        self.events.iter().any(|event| event.kind == EventKind::Made)
+    }
 }

@@ -69,7 +69,7 @@ pub use reentrant::Reentrant;
 pub use crate::store::Durability;
 
 #[cfg(feature = "service")]
-pub(crate) use on_redis::{AcquireScript, Elided, ElisionScript, Grant, ReleaseScript, Released};
+pub(crate) use on_redis::{AcquireScript, Elided, ElisionScript, Grant, ReleaseScript, Released, WhenFull};
 
 /// Something that can be held, on any back end.
 ///

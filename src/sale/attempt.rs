@@ -43,12 +43,14 @@ impl<'a> Attempt<'a> {
                             _line_lock = Some(lock);
                             continue;
                         }
-                        Clearance::MustWait(variant) => return Ok(Ok(Outcome::Refused(Refusal::MustWait { variant }))),
+                        Clearance::MustWait(variant) => {
+                            return self.refuse_unless_settled(Refusal::MustWait { variant }).await.map(Ok);
+                        }
                         Clearance::Lacking(proof) => return Ok(Err(proof)),
                     }
                 }
                 Outcome::Crowded if Box::pin(self.find_room_in_the_line()).await? => continue,
-                Outcome::Crowded => return Ok(Ok(Outcome::Refused(Refusal::LineFull))),
+                Outcome::Crowded => return self.refuse_unless_settled(Refusal::LineFull).await.map(Ok),
                 outcome => return Ok(Ok(outcome)),
             };
             let supply = self
@@ -67,6 +69,15 @@ impl<'a> Attempt<'a> {
     /// taken the last units. `None` if the segment is still short.
     pub async fn ask_again(&mut self) -> Result<Option<Outcome>, SaleError> {
         Ok(Some(self.submit(None).await?).filter(|outcome| !matches!(outcome, Outcome::Short(_))))
+    }
+
+    /// Asks the segment once more before a refusal that was found elsewhere, since a twin of this
+    /// request may have succeeded meanwhile.
+    async fn refuse_unless_settled(&mut self, refusal: Refusal) -> Result<Outcome, SaleError> {
+        Ok(match Box::pin(self.submit(None)).await? {
+            Outcome::Short(_) | Outcome::NeedsTurn(_) | Outcome::Crowded => Outcome::Refused(refusal),
+            outcome => outcome,
+        })
     }
 
     /// Runs with supply, and asks again after a proof. The inner error means too little stock.

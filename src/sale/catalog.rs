@@ -154,11 +154,11 @@ impl Catalog {
         records
     }
 
-    /// Whether the catalog and each of this product's segments have the replicas of `--min-replicas`.
-    pub fn check_replicas(&self, record: &Record) -> Result<(), SaleError> {
+    /// Whether the catalog and each of this product's segments have the replicas of `--min-replicas`, and evict nothing.
+    pub fn check_takes_writes(&self, record: &Record) -> Result<(), SaleError> {
         let product = self.product_of(record);
         let mut keys = product.segments.iter().map(|segment| segment.stock_key()).chain([PRODUCTS]);
-        Ok(keys.try_for_each(|key| self.resources.store.check_replicas(key))?)
+        Ok(keys.try_for_each(|key| self.resources.store.check_takes_writes(key))?)
     }
 
     /// Changes with every record.

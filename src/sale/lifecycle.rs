@@ -21,7 +21,7 @@ pub async fn create(catalog: &Catalog, id: &ProductId, settings: &Settings) -> R
         catalog.resources.store.check_reachable()?;
         let topology = catalog.resources.store.topology();
         let ours = Record::new(id, settings, &topology);
-        catalog.check_replicas(&ours)?;
+        catalog.check_takes_writes(&ours)?;
         let stored = catalog.swap(&ours, Some(&ours)).await?;
         if let Some(record) = finish(catalog, stored).await? {
             if !record.was_created_with(settings, &topology) {
@@ -75,7 +75,7 @@ async fn replace_rules(
         let Some(new) = new_rules(&record)? else { return finish(catalog, Some(record)).await.map(drop) };
         // A sale must be stoppable whatever state Redis is in.
         if new != (Rules { paused: true, ..record.rules.clone() }) {
-            catalog.check_replicas(&record)?;
+            catalog.check_takes_writes(&record)?;
         }
         // The record holds the whole rule set, so spreading this one also finishes one under way.
         let next = record.with_rules(Phase::Changing, |rules| *rules = new);
@@ -91,7 +91,7 @@ pub async fn delete(catalog: &Catalog, id: &ProductId, force: bool) -> Result<()
     let mut stored = catalog.durable_record(id).await?;
     let doomed = stored.as_ref().ok_or_else(|| SaleError::ProductNotFound(id.clone()))?.creation;
     while let Some(record) = stored.filter(|record| record.creation == doomed) {
-        catalog.check_replicas(&record)?;
+        catalog.check_takes_writes(&record)?;
         let next = if force || !record.is_on_sale() {
             record.in_phase(Phase::Erasing)
         } else if has_orders(&catalog.product_of(&record)).await? {

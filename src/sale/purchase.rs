@@ -91,7 +91,7 @@ impl Product {
             let home = self.home_of(&request.user);
             if let Some(order) = by_deadline(deadline, home.look_up(purchase.key)).await? {
                 // A replay acknowledges the order, so it too needs `--min-replicas`.
-                self.resources.store.check_replicas(home.stock_key())?;
+                self.resources.store.check_takes_writes(home.stock_key())?;
                 return Ok(purchase.replay(&order));
             }
         }

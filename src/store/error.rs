@@ -24,6 +24,12 @@ impl StoreError {
         self.to_string().contains("WRONGTYPE")
     }
 
+    /// Redis has reached its `maxmemory`, and did not run the call.
+    #[cfg(feature = "service")]
+    pub fn is_out_of_memory(&self) -> bool {
+        matches!(self, Self::NotApplied(cause) if cause.contains("said OOM"))
+    }
+
     /// Redis is reading its files after a start, and will answer once it has.
     #[cfg(feature = "service")]
     pub fn is_loading(&self) -> bool {

@@ -104,12 +104,12 @@ impl Store {
         timeout(patience, polling).await.or_else(|_| self.check_reachable())
     }
 
-    /// Whether the primary of `key` has the replicas that it needs to take orders.
+    /// Whether the primary of `key` has the replicas that it needs to take orders, and will not evict them.
     #[cfg(feature = "service")]
-    pub fn check_replicas(&self, key: &str) -> Result<(), StoreError> {
+    pub fn check_takes_writes(&self, key: &str) -> Result<(), StoreError> {
         let topology = self.topology();
         let counted = topology.owner(Slot::of(key)).and_then(|node| Some((node, node.health().ok()?)));
-        counted.map_or(Ok(()), |(node, healthy)| self.policy.check_replicas(node.address(), healthy))
+        counted.map_or(Ok(()), |(node, healthy)| self.policy.check_takes_writes(node, healthy))
     }
 
     pub async fn run<T: FromRedisValue>(&self, call: Call, ack: Ack) -> Result<T, StoreError> {

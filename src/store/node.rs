@@ -40,13 +40,15 @@ pub(super) struct Status {
     pub polled_at: Instant,
     /// The server's clock in ms, read just before `polled_at`.
     pub clock: i64,
+    /// Its `maxmemory-policy`, if that may evict keys that have no expiry.
+    pub evicts_by: Option<Arc<str>>,
     /// The slots that it is handing to another primary, and whether each is taking too long.
     pub migrating: Vec<(Slot, bool)>,
 }
 
 impl Status {
     pub fn without_answer(health: Option<Result<u32, StoreError>>) -> Self {
-        Self { health, polled_at: Instant::now(), clock: 0, migrating: Vec::new() }
+        Self { health, polled_at: Instant::now(), clock: 0, evicts_by: None, migrating: Vec::new() }
     }
 }
 
@@ -82,6 +84,15 @@ impl Node {
         let (polled_at, clock) = (*polled_at, *clock);
         let milliseconds = |from: Instant, to: Instant| to.saturating_duration_since(from).as_millis() as i64;
         Some((health.clone()?, move |time| clock + milliseconds(polled_at, time) - milliseconds(time, polled_at)))
+    }
+
+    /// The error gives the remedy.
+    pub(super) fn check_keeps_its_keys(&self) -> Result<(), StoreError> {
+        let Some(policy) = &self.status.lock().evicts_by else { return Ok(()) };
+        let address = &self.address;
+        Err(StoreError::not_applied(format!(
+            "Redis at {address} may evict orders, with `maxmemory-policy {policy}`; set it to `noeviction`"
+        )))
     }
 
     pub(super) fn not_yet_a_primary(&self) -> StoreError {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::StoreError;
+use super::{Node, StoreError};
 
 /// When a write counts as done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Policy {
     pub durability: Durability,
     /// A primary with fewer healthy replicas takes no call with [`Ack::Replicas`](super::Ack).
     pub min_replicas: u32,
+    /// Nor does a primary that may evict keys which have no expiry.
+    pub refuses_eviction: bool,
     /// How long a call waits for its slot to finish moving to another primary.
     pub migration_patience: Duration,
     pub names: &'static SettingNames,
@@ -32,15 +34,21 @@ pub struct SettingNames {
 
 impl Policy {
     pub const fn new(names: &'static SettingNames) -> Self {
-        Self { durability: Durability::Replicated, min_replicas: 0, migration_patience: Duration::ZERO, names }
+        Self {
+            durability: Durability::Replicated,
+            min_replicas: 0,
+            refuses_eviction: false,
+            migration_patience: Duration::ZERO,
+            names,
+        }
     }
 
-    pub(super) fn check_replicas(self, address: &str, healthy: u32) -> Result<(), StoreError> {
-        let (setting, needed) = (self.names.min_replicas, self.min_replicas);
+    pub(super) fn check_takes_writes(self, node: &Node, healthy: u32) -> Result<(), StoreError> {
+        let (address, setting, needed) = (node.address(), self.names.min_replicas, self.min_replicas);
         if healthy < needed {
             let cause = format!("Redis at {address} has {healthy} healthy replicas, and {setting} is {needed}");
             return Err(StoreError::not_applied(cause));
         }
-        Ok(())
+        if self.refuses_eviction { node.check_keeps_its_keys() } else { Ok(()) }
     }
 }

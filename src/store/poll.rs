@@ -63,6 +63,7 @@ impl Poller {
             health: view.replicas.as_ref().map(|seen| self.count_replicas(address, seen)),
             polled_at: view.read_at,
             clock: view.clock,
+            evicts_by: view.evicts_by.clone(),
             migrating: view.migrating.iter().map(|slot| (*slot, self.migrations.is_stuck(&slot.0))).collect(),
         }
     }

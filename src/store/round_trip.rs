@@ -57,7 +57,7 @@ async fn round_trip(
     let (health, clock) = node.health_and_clock().ok_or_else(|| Progress::Outdated(node.not_yet_a_primary()))?;
     let healthy_replicas = health.map_err(failed)?;
     if ack == Ack::Replicas {
-        policy.check_replicas(node.address(), healthy_replicas).map_err(failed)?;
+        policy.check_takes_writes(node, healthy_replicas).map_err(failed)?;
     }
     let ack = if healthy_replicas == 0 || policy.durability == Durability::Primary { Ack::Primary } else { ack };
 

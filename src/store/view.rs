@@ -1,6 +1,7 @@
 //! What one server says about itself and its cluster.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use redis::Pipeline;
 use tokio::time::Instant;
@@ -33,6 +34,8 @@ pub struct View {
     pub migrating: Vec<Slot>,
     /// Changes with its role, and when another server takes its address.
     pub identity: String,
+    /// Its `maxmemory-policy`, if that may evict keys that have no expiry.
+    pub evicts_by: Option<Arc<str>>,
     /// Its clock in ms, just before `read_at`.
     pub clock: i64,
     pub read_at: Instant,
@@ -40,8 +43,9 @@ pub struct View {
 
 impl View {
     pub async fn of(node: &Node) -> Result<Self, StoreError> {
-        let (info, (seconds, microseconds)): (String, (i64, i64)) =
-            node.ask(Pipeline::new().cmd("INFO").arg(&["replication", "cluster", "persistence"]).cmd("TIME")).await?;
+        let (info, (seconds, microseconds)): (String, (i64, i64)) = node
+            .ask(Pipeline::new().cmd("INFO").arg(&["replication", "cluster", "persistence", "memory"]).cmd("TIME"))
+            .await?;
         let info = Info(info);
         if info.get("loading") == Some("1") {
             return Err(StoreError::not_applied(format!("Redis at {} is LOADING its data", node.address())));
@@ -64,6 +68,7 @@ impl View {
             replicas: is_primary.then_some(replicas),
             migrating: Vec::new(),
             identity: format!("{is_primary} {}", info.get("master_replid").unwrap_or_default()),
+            evicts_by: info.get("maxmemory_policy").filter(|policy| policy.starts_with("allkeys-")).map(Into::into),
             clock,
             read_at: Instant::now(),
         }

@@ -72,7 +72,7 @@ async fn a_version_guards_a_change_and_a_confirm_and_a_repeat_makes_no_event() {
     sale.check_stock(json!({"sold": 1})).await;
     sale.cancel(&order, json!({"refund": true})).await.expect("ok");
     sale.amend(&order, json!({"quantity": 1})).await.expect("order_cancelled");
-    assert_eq!(sale.amend(&order, json!({"metadata": {}})).await.expect("ok").body["refunded"], true);
+    assert_eq!(sale.amend(&order, json!({"metadata": null})).await.expect("ok").body["refunded"], true);
 
     let events = sale.read("/events").await["events"].take();
     let kinds = events.as_array().unwrap().iter().map(|it| (it["type"].as_str().unwrap(), it["amended"] == true));
@@ -164,6 +164,8 @@ async fn a_change_that_is_run_again_after_a_lost_answer_does_not_undo_a_later_on
     let (gated, free) = (Service::start(&proxy.url(), &flags).await, Service::start(&redis.url(), &flags).await);
     let gated = Sale::create(slice::from_ref(&gated), json!({"stock": 9, "segments": 1, "amendable": true})).await;
     let (free, order) = (Sale::named(&gated.id, slice::from_ref(&free)), gated.buy("ann", 1).await);
+    // So that Redis has the script, and the lost replies are of commits that took place.
+    gated.cancel(&gated.buy("bob", 1).await, json!({"refund": true})).await.expect("ok");
 
     proxy.lose_reply_to("XADD");
     assert_eq!(gated.amend(&order, json!({"quantity": 2})).await.expect("ok").body["version"], 2);

@@ -170,6 +170,38 @@ async fn a_redis_that_cannot_keep_the_promises_is_refused_with_the_remedy() {
 }
 
 #[tokio::test]
+async fn a_redis_that_keeps_nothing_is_refused_unless_it_has_lately_had_a_replica() {
+    let forgetful = RedisServer::start(&["--appendonly", "no"]).await.unwrap();
+    assert!(Service::refusal(&forgetful.url(), &[]).await.contains("CONFIG SET appendonly yes"));
+
+    let flags = ["--appendonly", "no", "--replicaof", "127.0.0.1", &forgetful.port.to_string()];
+    let replica = RedisServer::start(&flags).await.unwrap();
+    until("the replica", || async { forgetful.has_replica_online().await.unwrap() }).await;
+    let _first = Service::start(&forgetful.url(), &[]).await;
+    until("the note", || async { replica.ask(&["EXISTS", "seckill:{catalog}:had_a_replica"]).await.unwrap() }).await;
+    drop(forgetful);
+    replica.ask::<()>(&["REPLICAOF", "NO", "ONE"]).await.unwrap();
+    let after_the_failover = [Service::start(&replica.url(), &[]).await];
+    Sale::create(&after_the_failover, json!({"stock": 1})).await.buy("ann", 1).await.expect("created");
+}
+
+#[tokio::test]
+async fn a_redis_that_begins_to_evict_takes_no_writes_but_a_pause() {
+    let redis = RedisServer::start(&[]).await.unwrap();
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::create(&services, json!({"stock": 1_000_000})).await;
+    redis.ask::<()>(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lfu"]).await.unwrap();
+    until("a refusal", || async { sale.buy("ann", 1).await.text.contains("noeviction") }).await;
+    sale.restock(1, "k").await.expect("unavailable");
+    Sale::named("another", &services).admin("PUT", "", json!({"stock": 1})).await.expect("unavailable");
+    sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok");
+
+    redis.ask::<()>(&["CONFIG", "SET", "maxmemory-policy", "noeviction"]).await.unwrap();
+    until("the resumption", || async { sale.admin("PATCH", "", json!({"paused": false})).await.status == 200 }).await;
+    sale.buy("ann", 1).await.expect("created");
+}
+
+#[tokio::test]
 async fn a_redis_that_appears_late_is_checked_too() {
     let mut redis = RedisServer::start(&["--maxmemory-policy", "allkeys-lru"]).await.unwrap();
     redis.process.kill();

@@ -1,6 +1,7 @@
+use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, Shop, key_of, single_redis, until};
+use crate::harness::{Sale, Service, Shop, in_seconds, key_of, single_redis, tally, until};
 use seckill::sandbox::{Proxy, Signal};
 
 #[tokio::test]
@@ -93,6 +94,39 @@ async fn flushed_scripts_and_a_full_redis_lose_nothing() {
     assert!(sale.buy("cat", 1).await.expect("unavailable").text.contains("OOM"));
     sale.check_stock(json!({"sold": 2})).await;
     sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+}
+
+#[tokio::test]
+async fn a_full_redis_takes_all_but_new_orders_even_under_a_crowd() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    for batch in [1, 256] {
+        redis.ask::<()>(&["CONFIG", "SET", "maxmemory", "0"]).await.unwrap();
+        let sale =
+            Sale::create(&services, json!({"stock": 99, "segments": 1, "batch": batch, "hold_seconds": 900})).await;
+        let lined = json!({"stock": 2, "limit_per_user": 2, "hold_seconds": 900, "line": {}});
+        let line = Sale::create(&services, lined).await;
+        let orders = join_all((0..20).map(|user| sale.buy_with_key(user, 1, "k"))).await;
+        let first = line.buy("ann", 2).await.expect("entered");
+        line.until_status(&first, "held").await;
+        let next = line.buy("bob", 2).await.expect("entered");
+        redis.ask::<()>(&["CONFIG", "SET", "maxmemory", "1"]).await.unwrap();
+
+        let crowd = join_all((100..150).map(|user| sale.buy(user, 1)));
+        let (refused, paid) = tokio::join!(crowd, join_all(orders[2..].iter().map(|it| sale.confirm(it, json!({})))));
+        assert_eq!((tally(&refused), tally(&paid)), (vec![("unavailable", 50)], vec![("ok", 18)]));
+        sale.buy_with_key(0, 1, "k").await.expect("ok");
+        sale.cancel(&orders[0], json!({})).await.expect("ok");
+        sale.amend(&orders[1], json!({"expires_at": in_seconds(1)})).await.expect("ok");
+        sale.until_status(&orders[1], "expired").await;
+        sale.confirm(&orders[1], json!({"revive": true})).await.expect("ok");
+        sale.check_stock(json!({"sold": 19, "held": 0})).await;
+
+        line.buy("cy", 1).await.expect("unavailable");
+        line.cancel(&first, json!({})).await.expect("ok");
+        line.until_status(&next, "held").await;
+        line.admin("PATCH", "", json!({"paused": true})).await.expect("ok");
+    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::harness::{BINARY, Program, Reply, Sale, Shop, http_client, until};
+use crate::harness::{BINARY, Program, Reply, Sale, Shop, http_client, in_seconds, until};
 use seckill::sandbox::Proxy;
 
 /// `examples/shop`, which reaches the service through a proxy that can lose a reply.
@@ -46,9 +46,39 @@ impl Example {
     }
 
     async fn pay(&self, order: &Reply, secret: &str) -> Reply {
-        let request = http_client().post(format!("{}/paid", self.url)).header("payment-secret", secret);
-        Reply::to(request.json(&json!({"order_id": order.order_id()}))).await
+        let request = http_client().post(format!("{}/payment", self.url)).header("payment-secret", secret);
+        Reply::to(request.json(&paid(order, "pi_1"))).await
     }
+}
+
+fn paid(order: &Reply, payment: &str) -> Value {
+    json!({"order_id": order.order_id(), "status": "paid", "version": order.body["version"], "payment_id": payment})
+}
+
+#[tokio::test]
+async fn the_example_keeps_one_payment_of_two_and_follows_what_becomes_of_it() {
+    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    let sale = shop.sale(json!({"stock": 2, "hold_seconds": 900})).await;
+    let proxy = Proxy::start(shop.services[0].instance.address.port()).await.unwrap();
+    let example = Example::start(&shop, &sale, &proxy, &folder).await;
+    let (anns, bobs) = (example.checkout("ann").await, example.checkout("bob").await);
+    let tell = async |order: &Reply, mut news: Value| {
+        news["order_id"] = json!(order.order_id());
+        example.post("payment", news).await.expect("ok").body["payment"].take()
+    };
+
+    tell(&anns, json!({"status": "pending", "until": in_seconds(3_600)})).await;
+    assert_eq!(sale.look_up(&anns).await.body["version"], 2);
+    for (payment, advice) in [("pi_1", "keep"), ("pi_2", "refund"), ("pi_1", "keep")] {
+        assert_eq!(tell(&anns, paid(&anns, payment)).await, advice);
+    }
+    tell(&anns, json!({"status": "refunded", "payment_id": "pi_2"})).await;
+    for order in [&anns, &bobs] {
+        tell(order, json!({"status": "abandoned"})).await;
+    }
+    sale.check_stock(json!({"held": 0, "sold": 1})).await;
+    tell(&anns, json!({"status": "refunded", "payment_id": "pi_1"})).await;
+    sale.check_stock(json!({"available": 2})).await;
 }
 
 #[tokio::test]
@@ -111,8 +141,9 @@ async fn the_example_sells_sizes_and_swaps_one_for_its_owner_until_it_is_paid() 
     let swap = |user, size| example.post("swap", json!({"user_id": user, "order_id": order.order_id(), "size": size}));
     swap("bob", "43").await.expect("forbidden");
     swap("ann", "44").await.expect("sold_out");
-    swap("ann", "43").await.expect("ok");
-    example.post("paid", json!({"order_id": order.order_id(), "payment_id": "pi_1"})).await.expect("ok");
+    let swapped = swap("ann", "43").await.expect("ok");
+    assert_eq!(example.post("payment", paid(&order, "pi_0")).await.body["payment"], "refund");
+    assert_eq!(example.post("payment", paid(&swapped, "pi_1")).await.body["payment"], "keep");
     swap("ann", "42").await.expect("forbidden");
     example.program.says("ship c, 1 of size 43").await;
     assert_eq!(sale.orders().await[0]["metadata"], json!({"payment": "pi_1"}));

@@ -8,7 +8,7 @@ use super::failure::explain;
 use super::{CommonFlags, values};
 use crate::cli::UsageError;
 use crate::http::{AmendBody, ConfirmBody};
-use crate::ledger::{HoldSeconds, Item, Metadata, OrderId, Quantity, Timestamp};
+use crate::ledger::{HoldSeconds, Item, MetadataChange, OrderId, Quantity, Timestamp};
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -36,10 +36,10 @@ enum Action {
         /// Even if entries wait for them
         #[arg(long, requires = "revive")]
         force: bool,
-        /// Replaces all its metadata. Repeat it for each key
+        /// Adds this to its metadata. Repeat it for each key
         #[arg(long, value_name = "KEY=VALUE", value_parser = note)]
         metadata: Vec<(String, String)>,
-        /// Refuse if the order has another version
+        /// The version that was paid for. Refuse if its items have changed since
         #[arg(long, value_name = "N")]
         version: Option<u32>,
     },
@@ -88,9 +88,13 @@ struct Changes {
     #[arg(long, value_name = "DURATION", value_parser = values::hold)]
     expires_in: Option<HoldSeconds>,
 
-    /// Replaces all its metadata. Repeat it for each key
+    /// Sets one key of its metadata, and leaves the others. Repeat it for each key
     #[arg(long, value_name = "KEY=VALUE", value_parser = note, conflicts_with = "clear_metadata")]
     metadata: Vec<(String, String)>,
+
+    /// Remove this key from its metadata. Repeat it for each key
+    #[arg(long, value_name = "KEY", conflicts_with = "clear_metadata")]
+    remove_metadata: Vec<String>,
 
     /// Remove all its metadata
     #[arg(long)]
@@ -108,7 +112,7 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
                     &ConfirmBody {
                         revive: Some(revive),
                         force: force.then_some(true),
-                        metadata: checked(metadata)?,
+                        metadata: merging(metadata, Vec::new())?,
                         version,
                     },
                 )
@@ -116,8 +120,10 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
         }
         Action::Cancel { id, refund } => client.cancel(id, refund).await,
         Action::Change { id, changes, force, refund, version } => {
-            let Changes { item, quantity, mut expires_at, expires_in, metadata, clear_metadata } = changes;
-            let metadata = checked(metadata)?.or(clear_metadata.then(Metadata::default));
+            let Changes { item, quantity, mut expires_at, expires_in, metadata, remove_metadata, clear_metadata } =
+                changes;
+            let metadata = if clear_metadata { MetadataChange::RemoveAll } else { merging(metadata, remove_metadata)? };
+            let metadata = Some(metadata);
             if let Some(seconds) = expires_in {
                 let product = async { client.product(&client.order(id).await?.product_id).await };
                 expires_at = Some(product.await.map_err(explain)?.server_time.plus_seconds(seconds.get()));
@@ -157,9 +163,11 @@ fn note(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as payment=pi_1")
 }
 
-/// `None` if there are no notes.
-fn checked(notes: Vec<(String, String)>) -> Result<Option<Metadata>, UsageError> {
-    let (count, notes) = (notes.len(), BTreeMap::from_iter(notes));
-    let metadata = if notes.len() == count { Metadata::try_from(notes) } else { Err("a key is there twice".into()) };
-    metadata.map(|metadata| (count > 0).then_some(metadata)).map_err(|cause| UsageError(format!("--metadata: {cause}")))
+fn merging(set: Vec<(String, String)>, removed: Vec<String>) -> Result<MetadataChange, UsageError> {
+    let count = set.len() + removed.len();
+    let set = set.into_iter().map(|(key, value)| (key, Some(value)));
+    let values: BTreeMap<_, _> = set.chain(removed.into_iter().map(|key| (key, None))).collect();
+    let change =
+        if values.len() == count { MetadataChange::merging(values) } else { Err("a key is there twice".into()) };
+    change.map_err(|cause| UsageError(format!("--metadata: {cause}")))
 }

@@ -1,4 +1,3 @@
-#!lua
 -- Runs a caller's body as if under an exclusive lock, if nobody has the lock or waits for it. A
 -- script is atomic, so the lock need not be written.
 -- Last of KEYS: lock, waiters by arrival.

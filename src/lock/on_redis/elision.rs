@@ -5,6 +5,7 @@ use std::time::Duration;
 use redis::Value;
 
 use super::RedisLock;
+use super::kind::WhenFull;
 use super::wait::{Wait, Wakeup};
 use crate::store::{Ack, Call, Script, StoreError};
 
@@ -12,8 +13,9 @@ use crate::store::{Ack, Call, Script, StoreError};
 pub struct ElisionScript(Script);
 
 impl ElisionScript {
-    pub fn new(body: &str) -> Self {
-        Self(Script::new(format!("{}return unless_taken(function()\n{body}\nend)", include_str!("elision.lua"))))
+    pub fn new(body: &str, when_full: WhenFull) -> Self {
+        let (shebang, frame) = (when_full.shebang(), include_str!("elision.lua"));
+        Self(Script::new(format!("{shebang}\n{frame}return unless_taken(function()\n{body}\nend)")))
     }
 }
 

@@ -8,8 +8,11 @@ pub const EXPIRING_SEMAPHORE_SOURCE: &str = include_str!("expiring_semaphore.lua
 const READ_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("read.lua"));
 const WRITE_SOURCE: &str = concat!(include_str!("rw_lock.lua"), include_str!("write.lua"));
 
-pub static FENCED: LazyLock<Kind> = LazyLock::new(|| Kind::exclusive("with_token"));
-pub static PLAIN: LazyLock<Kind> = LazyLock::new(|| Kind::exclusive("without_token"));
+pub static FENCED: LazyLock<Kind> = LazyLock::new(|| Kind::exclusive("with_token", WhenFull::Refuse));
+pub static PLAIN: LazyLock<Kind> = LazyLock::new(|| Kind::exclusive("without_token", WhenFull::Refuse));
+/// For the sale, which must go on taking payments when Redis is full.
+#[cfg(feature = "service")]
+pub static PLAIN_EVEN_WHEN_FULL: LazyLock<Kind> = LazyLock::new(|| Kind::exclusive("without_token", WhenFull::Run));
 pub static FAIR: LazyLock<Kind> =
     LazyLock::new(|| Kind { has_a_channel_for_each_waiter: true, ..Kind::new(include_str!("fair.lua")) });
 pub static READ: LazyLock<Kind> = LazyLock::new(|| Kind::new(READ_SOURCE));
@@ -28,15 +31,31 @@ pub struct Kind {
     pub counts_messages: bool,
 }
 
+/// What a script does on a Redis that has reached its `maxmemory`.
+#[derive(Clone, Copy)]
+pub enum WhenFull {
+    Refuse,
+    Run,
+}
+
+impl WhenFull {
+    pub fn shebang(self) -> &'static str {
+        match self {
+            Self::Refuse => "#!lua",
+            Self::Run => "#!lua flags=allow-oom",
+        }
+    }
+}
+
 impl Kind {
-    fn exclusive(grant: &str) -> Self {
-        let acquire = script(EXCLUSIVE_SOURCE, &format!("unless_superseded(acquire_by, {grant})"));
+    fn exclusive(grant: &str, when_full: WhenFull) -> Self {
+        let acquire = script_that(when_full, EXCLUSIVE_SOURCE, &format!("unless_superseded(acquire_by, {grant})"));
         Self { acquire, counts_messages: true, ..Self::new(EXCLUSIVE_SOURCE) }
     }
 
     fn new(source: &str) -> Self {
         // A holder must be able to renew and release on a Redis that is out of memory.
-        let even_out_of_memory = |call| with_shebang("#!lua flags=allow-oom", source, call);
+        let even_out_of_memory = |call| script_that(WhenFull::Run, source, call);
         Self {
             acquire: script(source, "unless_superseded(acquire)"),
             renew: even_out_of_memory("renew()"),
@@ -50,9 +69,9 @@ impl Kind {
 
 /// Replies with what `call` returns, given the functions of the prelude and of `source`.
 pub fn script(source: &str, call: &str) -> Script {
-    with_shebang("#!lua", source, call)
+    script_that(WhenFull::Refuse, source, call)
 }
 
-fn with_shebang(shebang: &str, source: &str, call: &str) -> Script {
-    Script::new(format!("{shebang}\n{}{source}return {call}", include_str!("prelude.lua")))
+pub fn script_that(when_full: WhenFull, source: &str, call: &str) -> Script {
+    Script::new(format!("{}\n{}{source}return {call}", when_full.shebang(), include_str!("prelude.lua")))
 }

@@ -23,6 +23,8 @@ pub use builder::ClientBuilder;
 pub use client::Client;
 #[cfg(feature = "service")]
 pub use elision::{Elided, ElisionScript};
+#[cfg(feature = "service")]
+pub use kind::WhenFull;
 pub use latch::Latch;
 pub use redis_lock::RedisLock;
 pub use redlock::Redlock;

@@ -10,7 +10,7 @@ use redis::Value;
 
 use super::RedisLock;
 use super::claim::{Answer, Claim};
-use super::kind::{EXCLUSIVE_SOURCE, script};
+use super::kind::{EXCLUSIVE_SOURCE, PLAIN_EVEN_WHEN_FULL, WhenFull, script_that};
 use crate::lock::watchdog::Watchdog;
 use crate::store::{Ack, Call, Script, StoreError};
 
@@ -22,13 +22,17 @@ pub struct ReleaseScript(Script);
 
 impl AcquireScript {
     pub fn new(body: &str) -> Self {
-        Self(script(EXCLUSIVE_SOURCE, &format!("unless_superseded(acquire_by, with_stamp, function()\n{body}\nend)")))
+        Self(script_that(
+            WhenFull::Run,
+            EXCLUSIVE_SOURCE,
+            &format!("unless_superseded(acquire_by, with_stamp, function()\n{body}\nend)"),
+        ))
     }
 }
 
 impl ReleaseScript {
-    pub fn new(body: &str) -> Self {
-        Self(script(EXCLUSIVE_SOURCE, &format!("release_with(function()\n{body}\nend)")))
+    pub fn new(body: &str, when_full: WhenFull) -> Self {
+        Self(script_that(when_full, EXCLUSIVE_SOURCE, &format!("release_with(function()\n{body}\nend)")))
     }
 }
 
@@ -47,6 +51,15 @@ pub enum Released {
     Declined,
     /// The grant had ended, and the body did not run.
     Lost,
+}
+
+impl RedisLock<()> {
+    /// Lets an exclusive lock be taken on a Redis that has reached its `maxmemory`.
+    #[must_use]
+    pub(crate) fn even_when_full(mut self) -> Self {
+        Arc::make_mut(&mut self.terms).kind = &PLAIN_EVEN_WHEN_FULL;
+        self
+    }
 }
 
 impl<T> RedisLock<T> {

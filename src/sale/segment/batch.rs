@@ -11,6 +11,7 @@ use crate::ledger::{Command, Credit, Outcome, Reads, Snapshot, Timestamp, Varian
 use crate::sale::SaleError;
 use crate::sale::queue::Queue;
 use crate::sale::resources::Options;
+use crate::store::StoreError;
 
 /// A request with less time than this left is told `busy`, rather than risk an unknown outcome.
 const COMMIT_ALLOWANCE: Duration = Duration::from_millis(20);
@@ -18,6 +19,8 @@ const COMMIT_ALLOWANCE: Duration = Duration::from_millis(20);
 const TIMER_SLACK: Duration = Duration::from_micros(1_500);
 /// The most work in one batch of several orders, so that a confirm on another instance soon has its turn.
 const LONGEST_WORK: Duration = Duration::from_millis(100);
+/// After Redis has said that it is full, new orders are refused for this long before one is tried again.
+const FULL_FOR: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BatchLimits {
@@ -54,6 +57,8 @@ pub struct Batch {
     jobs: Vec<Job>,
     /// The last refill left jobs in the queue.
     pub is_full: bool,
+    /// When Redis last refused a commit for lack of memory.
+    found_redis_full: Option<Instant>,
     /// Counts the jobs that have had their outcome.
     pub answered: usize,
     /// Variants that its orders turned out to have, beyond those that its commands name.
@@ -146,6 +151,21 @@ impl Batch {
         self.jobs.iter().for_each(Job::commit_was_not_applied);
     }
 
+    /// Redis did not run the commit. If it is full, the batch is left to be run again, for the sake
+    /// of the confirms and cancels in it.
+    pub fn commit_was_refused(&mut self, error: StoreError) -> Result<(), SaleError> {
+        self.commit_was_not_applied();
+        if !error.is_out_of_memory() || self.redis_is_full() {
+            return Err(error.into());
+        }
+        self.found_redis_full = Some(Instant::now());
+        Ok(())
+    }
+
+    pub fn redis_is_full(&self) -> bool {
+        self.found_redis_full.is_some()
+    }
+
     pub fn commit_is_unknown(&mut self, decided: &[Outcome], may_land_until: Timestamp) {
         self.jobs.iter_mut().zip(decided).for_each(|(job, outcome)| job.commit_is_unknown(outcome, may_land_until));
     }
@@ -153,6 +173,7 @@ impl Batch {
     /// Keeps the jobs that a late guess could still give another outcome. `now` is when these were decided.
     pub fn answer(&mut self, outcomes: Vec<Outcome>, now: Timestamp) {
         self.unforeseen.clear();
+        self.found_redis_full.take_if(|found| found.elapsed() > FULL_FOR);
         for (job, outcome) in std::mem::take(&mut self.jobs).into_iter().zip(outcomes) {
             if job.is_settled_by(&outcome, now) {
                 self.answered += 1;

@@ -5,14 +5,16 @@
 
 use std::sync::LazyLock;
 
+use super::Segment;
 use super::batch::Batch;
-use super::{Segment, writes};
+use super::writes::{self, CommitScripts};
 use crate::ledger::{self, Command, Outcome, Snapshot, Timestamp};
 use crate::lock::{Elided, ElisionScript};
 use crate::sale::SaleError;
 use crate::store::{Ack, StoreError};
 
-static CHECK_AND_COMMIT: LazyLock<ElisionScript> = LazyLock::new(|| ElisionScript::new(include_str!("guess.lua")));
+static CHECK_AND_COMMIT: LazyLock<CommitScripts<ElisionScript>> =
+    LazyLock::new(|| CommitScripts::new(|when_full| ElisionScript::new(include_str!("guess.lua"), when_full)));
 
 /// After this many the batch queues for the lock, where it is sure of its turn.
 const MOST_GUESSES: usize = 4;
@@ -28,7 +30,7 @@ impl Segment {
             if batch.is_empty() || batch.needs_the_lock() {
                 break;
             }
-            let snapshot = self.likely_or_read(batch).await?;
+            let snapshot = Snapshot { is_full: batch.redis_is_full(), ..self.likely_or_read(batch).await? };
             if batch.must_read_again(&snapshot) {
                 continue;
             }
@@ -39,7 +41,13 @@ impl Segment {
                 break;
             };
             let arguments = writes::for_guess(self.layout, &guess);
-            match self.lock.elide(&CHECK_AND_COMMIT, &self.keys.all(), |call| call.arg(arguments)).await {
+            match self
+                .lock
+                .elide(CHECK_AND_COMMIT.for_storing(&guess.decision.writes), &self.keys.all(), |call| {
+                    call.arg(arguments)
+                })
+                .await
+            {
                 Ok(Elided::Done) => {
                     self.metrics.record_guess("right");
                     if guess
@@ -64,10 +72,7 @@ impl Segment {
                     self.metrics.record_guess("lock_taken");
                     others.let_finish().await;
                 }
-                Err(error @ StoreError::NotApplied(_)) => {
-                    batch.commit_was_not_applied();
-                    return Err(error.into());
-                }
+                Err(error @ StoreError::NotApplied(_)) => batch.commit_was_refused(error)?,
                 Err(error @ StoreError::Unknown(_)) => {
                     batch.commit_is_unknown(&guess.decision.outcomes, guess.conditions.times.end);
                     return Err(error.into());

@@ -27,6 +27,7 @@ enum Extra {
     Metadata(Metadata),
     Refunded,
     Place(Place),
+    ItemsChangedIn(u32),
 }
 
 /// Begins an event. Its order follows.
@@ -60,6 +61,7 @@ impl Layout {
             (!order.metadata.is_empty()).then(|| Extra::Metadata(order.metadata.clone())),
             refunded.then_some(Extra::Refunded),
             order.place.map(Extra::Place),
+            order.items_changed_in.map(Extra::ItemsChangedIn),
         ];
         let extras: Vec<Extra> = extras.into_iter().flatten().collect();
         put(bytes, &(Head::format_2(*previous), key, user, units, rest, extras));
@@ -75,6 +77,7 @@ impl Layout {
             user,
             units,
             first_units: None,
+            items_changed_in: None,
             status,
             version,
             created_at,
@@ -91,6 +94,7 @@ impl Layout {
                 Extra::Metadata(metadata) => order.metadata = metadata,
                 Extra::Refunded => order.refunded = true,
                 Extra::Place(place) => order.place = Some(place),
+                Extra::ItemsChangedIn(version) => order.items_changed_in = Some(version),
             }
         }
         Some(order)

@@ -5,14 +5,16 @@ use std::sync::LazyLock;
 use tokio::time::{Instant, sleep};
 
 use super::batch::Batch;
-use super::{Segment, codec, writes};
+use super::writes::{self, CommitScripts};
+use super::{Segment, codec};
 use crate::ledger::{self, Breach, Outcome, Reads, Snapshot, Timestamp};
 use crate::lock::{AcquireScript, Grant, ReleaseScript, Released};
 use crate::sale::{SaleError, WRITE_LIFETIME};
 use crate::store::StoreError;
 
 static LOCK_AND_READ: LazyLock<AcquireScript> = LazyLock::new(|| AcquireScript::new(include_str!("read.lua")));
-static COMMIT_AND_UNLOCK: LazyLock<ReleaseScript> = LazyLock::new(|| ReleaseScript::new(include_str!("commit.lua")));
+static COMMIT_AND_UNLOCK: LazyLock<CommitScripts<ReleaseScript>> =
+    LazyLock::new(|| CommitScripts::new(|when_full| ReleaseScript::new(include_str!("commit.lua"), when_full)));
 
 impl Segment {
     /// Answers the batch, or leaves it to be run again.
@@ -22,6 +24,7 @@ impl Segment {
             return Ok(());
         }
         let (read_at, granted_at) = (snapshot.now, self.enter_commit(batch));
+        let snapshot = Snapshot { is_full: batch.redis_is_full(), ..snapshot };
         let decision = ledger::decide(snapshot, batch.credits(), batch.commands());
         let decision = decision.map_err(|breach| self.refuse(batch, breach))?;
         self.simulate_work(&decision.outcomes).await;
@@ -31,14 +34,14 @@ impl Segment {
         let in_doubt_from = batch.earliest_deadline().map_or(granted_at, |deadline| deadline.min(Instant::now()));
         let deadline = Timestamp(read_at.0 + (in_doubt_from + WRITE_LIFETIME - granted_at).as_millis() as i64);
         let arguments = writes::for_commit(self.layout, &decision.writes, deadline);
-        match grant.release_with(&COMMIT_AND_UNLOCK, &self.keys.all(), |call| call.arg(arguments)).await {
+        match grant
+            .release_with(COMMIT_AND_UNLOCK.for_storing(&decision.writes), &self.keys.all(), |call| call.arg(arguments))
+            .await
+        {
             Ok(Released::Done) => self.acknowledge(batch, decision, read_at, granted_at),
             // The lease ended, the rules changed or the commit came too late, so the decision is void.
             Ok(Released::Lost | Released::Declined) => batch.commit_was_not_applied(),
-            Err(error @ StoreError::NotApplied(_)) => {
-                batch.commit_was_not_applied();
-                return Err(error.into());
-            }
+            Err(error @ StoreError::NotApplied(_)) => batch.commit_was_refused(error)?,
             Err(error @ StoreError::Unknown(_)) => {
                 // The next grant voids this commit's stamp, so there is no time to wait out.
                 batch.commit_is_unknown(&decision.outcomes, Timestamp::default());

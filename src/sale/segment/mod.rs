@@ -161,7 +161,7 @@ impl Segment {
 /// A lock for work on the whole product. It only keeps instances from undoing each other's work,
 /// so it needs no token. Its key is in the first segment's slot.
 pub fn product_lock(resources: &Resources, record: &Record, name: &str) -> RedisLock<()> {
-    resources.locks.lock(&lock_key(record, 0, name)).map(for_a_segment).expect(HAS_A_TAG)
+    resources.locks.lock(&lock_key(record, 0, name)).map(for_a_segment).expect(HAS_A_TAG).even_when_full()
 }
 
 fn lock_key(record: &Record, index: SegmentIndex, name: &str) -> String {

@@ -36,7 +36,7 @@ impl Segment {
 
     /// Answers the batch, or leaves it to be run again.
     async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
-        self.resources.store.check_replicas(&self.keys.stock)?;
+        self.resources.store.check_takes_writes(&self.keys.stock)?;
         let (began_at, answered_before) = (Instant::now(), batch.answered);
         if !(self.limits.allow_guesses && self.serve_by_guess(batch).await?) {
             self.serve_under_lock(batch).await?;

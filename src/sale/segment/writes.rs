@@ -7,7 +7,24 @@ use super::keys::Key;
 use super::layout::{self, Layout};
 use super::packer::{Packer, pack_variant};
 use crate::ledger::{Account, Conditions, Counters, Guess, Status, Timestamp, Writes};
+use crate::lock::WhenFull;
 use crate::sale::record::format_of;
+
+/// One script in two forms: a full Redis refuses the first, and runs the second.
+pub struct CommitScripts<S> {
+    for_new_orders: S,
+    for_the_rest: S,
+}
+
+impl<S> CommitScripts<S> {
+    pub fn new(script: impl Fn(WhenFull) -> S) -> Self {
+        Self { for_new_orders: script(WhenFull::Refuse), for_the_rest: script(WhenFull::Run) }
+    }
+
+    pub fn for_storing(&self, writes: &Writes) -> &S {
+        if writes.make_orders() { &self.for_new_orders } else { &self.for_the_rest }
+    }
+}
 
 pub fn for_commit(layout: Layout, writes: &Writes, deadline: Timestamp) -> impl ToRedisArgs + use<> {
     let mut packer = pack_orders(layout, writes, layout::put_account);

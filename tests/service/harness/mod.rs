@@ -8,6 +8,7 @@ mod migration;
 mod pooler;
 mod postgres;
 mod program;
+pub mod recipe;
 mod sale;
 mod service;
 
