@@ -65,7 +65,7 @@ bench-sink: redis postgres
 .PHONY: test test-redis-versions test-upgrade test-interop test-ecosystem lint lint-ecosystem
 
 test: redis postgres zookeeper
-	@scripts/install-tools curl pgbouncer openssl
+	@scripts/install-tools curl nginx pgbouncer openssl
 	$(WITH_TOOLS) cargo test --locked $(ARGS)
 
 ## Run the tests that depend on Redis's behaviour on Redis 7.0 and on Valkey.

@@ -42,7 +42,7 @@ prepare() {
 # Without -w, oha would abandon the requests in flight, whose orders are in the books.
 take_turn() {
   oha --no-tui --output-format json -w -z "$((DURATION * 1000 / rounds))ms" -c "$CONNECTIONS" -m POST \
-    -H "$authorization" -Z "$work/$1.bodies" "$base_url/purchase" >>"$work/$1.turns"
+    ${buyers_header:+-H "$buyers_header"} -Z "$work/$1.bodies" "$base_url/purchase" >>"$work/$1.turns"
 }
 
 # oha's own success rate counts any status, so this reads the statuses.
@@ -72,6 +72,10 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 run=$(date -u +%Y%m%d-%H%M%S)-$$
 prepare single 1 1
+# oha takes a header only as an argument, which `ps` shows. So the token goes there only if the service asks for one.
+buyers_header=
+curl --silent --fail --output /dev/null "$base_url/products/oha-single-$run/users/buyer-1/orders" ||
+  buyers_header=$authorization
 prepare segmented "${SEGMENTS:-null}" "${BATCH:-null}"
 for round in $(seq "$rounds"); do
   for arm in "${arms[@]}"; do

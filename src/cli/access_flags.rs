@@ -3,14 +3,14 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZeroU32;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::http::HeaderValue;
 use clap::builder::BoolishValueParser;
 
 use super::UsageError;
-use crate::http::{self, Access, Admins, Expected, JwtVerifier, Keys, Listeners, Origins, PriorityClaim, UserRate};
+use super::jwt_flags::JwtFlags;
+use crate::http::{self, Access, Admins, Listeners, Origins, UserRate};
 
 #[derive(clap::Args)]
 pub struct AccessFlags {
@@ -39,33 +39,8 @@ pub struct AccessFlags {
     #[arg(long, env = "SECKILL_USER_RATE", value_name = "N")]
     user_rate: Option<NonZeroU32>,
 
-    /// Buyers bring a JWT signed with this secret (HS256)
-    #[arg(long, env = "SECKILL_JWT_SECRET", value_name = "SECRET", hide_env_values = true, group = "jwt")]
-    jwt_secret: Option<String>,
-
-    /// Buyers bring a JWT that a key in this PEM file verifies (RS256, ES256 or ES384)
-    #[arg(long, env = "SECKILL_JWT_PUBLIC_KEY", value_name = "FILE", group = "jwt")]
-    jwt_public_key: Option<PathBuf>,
-
-    /// Buyers bring a JWT that one of this identity provider's keys verifies
-    #[arg(long, env = "SECKILL_JWT_JWKS", value_name = "URL|FILE", hide_env_values = true, group = "jwt")]
-    jwt_jwks: Option<String>,
-
-    /// The `iss` that a buyer's JWT must have
-    #[arg(long, env = "SECKILL_JWT_ISSUER", value_name = "ISSUER", requires = "jwt")]
-    jwt_issuer: Option<String>,
-
-    /// The `client_id` that a buyer's JWT must have
-    #[arg(long, env = "SECKILL_JWT_CLIENT_ID", value_name = "ID", requires = "jwt")]
-    jwt_client_id: Option<String>,
-
-    /// The `aud` that a buyer's JWT must have
-    #[arg(long, env = "SECKILL_JWT_AUDIENCE", value_name = "AUDIENCE", requires = "jwt")]
-    jwt_audience: Option<String>,
-
-    /// A buyer has priority if this claim of their JWT is true, or is or lists the value
-    #[arg(long, env = "SECKILL_JWT_PRIORITY_CLAIM", value_name = "NAME[=VALUE]", requires = "jwt")]
-    jwt_priority_claim: Option<PriorityClaim>,
+    #[command(flatten)]
+    jwt: JwtFlags,
 
     /// Origins whose pages may call the buyer's routes
     #[arg(long, env = "SECKILL_CORS_ORIGIN", value_name = "ORIGIN[,ORIGIN…]", value_delimiter = ',', value_parser = Origins::parse_one)]
@@ -73,9 +48,9 @@ pub struct AccessFlags {
 }
 
 impl AccessFlags {
-    /// A token read from a file often ends in a newline.
+    /// A shell's `$(cat FILE)` keeps a byte order mark and a carriage return.
     pub fn admin_token(&self) -> Option<&str> {
-        self.admin_token.as_deref().map(str::trim)
+        self.admin_token.as_deref().map(|token| token.trim_start_matches('\u{feff}').trim())
     }
 
     pub fn for_serve(&self) -> Result<Access, UsageError> {
@@ -98,18 +73,11 @@ impl AccessFlags {
     }
 
     fn access(&self) -> Result<Access, UsageError> {
-        let expected = Expected {
-            audience: self.jwt_audience.clone(),
-            issuer: self.jwt_issuer.clone(),
-            client_id: self.jwt_client_id.clone(),
-            priority: self.jwt_priority_claim.clone(),
-        };
-        let (admins, jwt) = (self.admins()?, self.keys()?.map(|keys| JwtVerifier::new(keys, expected)));
         Ok(Access {
-            admins,
+            admins: self.admins()?,
             trust_user_id: self.trust_user_id == Some(true),
             has_open_metrics: false,
-            jwt,
+            jwt: self.jwt.verifier()?,
             origins: Origins(self.cors_origin.clone()),
             user_rate: self.user_rate.map(UserRate::new),
         })
@@ -124,26 +92,6 @@ impl AccessFlags {
         let Some(path) = &self.admin_tokens else { return Ok(admins) };
         // Not its path: a token given to this flag by mistake would show.
         admins.and_file(path).map_err(|cause| UsageError(format!("the file of --admin-tokens: {cause}")))
-    }
-
-    fn keys(&self) -> Result<Option<Arc<Keys>>, UsageError> {
-        let secret = self.jwt_secret.as_deref().map(|secret| secret.trim_end_matches(['\r', '\n']));
-        let keys = match (&self.jwt_jwks, &self.jwt_public_key, secret) {
-            (Some(place), ..) => Keys::of_provider(place).context("--jwt-jwks"),
-            (_, Some(path), _) => {
-                let read = || Keys::of_pem(&std::fs::read_to_string(path)?);
-                read().with_context(|| format!("--jwt-public-key {}", path.display()))
-            }
-            (.., Some("")) => return Err(UsageError("--jwt-secret must not be empty".into())),
-            (.., Some(secret)) => {
-                if secret.len() < 32 {
-                    tracing::warn!("a --jwt-secret of under 32 bytes can be guessed from any token");
-                }
-                Keys::of_secret(secret).context("--jwt-secret")
-            }
-            (None, None, None) => return Ok(None),
-        };
-        keys.map(Some).map_err(|error| UsageError(format!("{error:#}")))
     }
 
     pub fn bind(&self) -> Result<Listeners> {

@@ -29,8 +29,8 @@ pub struct ServiceFlags {
     #[arg(long, env = "SECKILL_MIN_REPLICAS", value_name = "N", default_value_t = 0)]
     min_replicas: u8,
 
-    /// A connection that sends no whole request head for this long is closed. Keep it above your load balancer's
-    #[arg(long, env = "SECKILL_IDLE_TIMEOUT", value_name = "DURATION", default_value = "10s", value_parser = idle_timeout)]
+    /// An idle connection is closed after this, or when its room is needed. Keep it above your load balancer's
+    #[arg(long, env = "SECKILL_IDLE_TIMEOUT", value_name = "DURATION", default_value = "65m", value_parser = idle_timeout)]
     pub idle_timeout: Duration,
 
     /// Every write is answered within this
@@ -76,7 +76,7 @@ fn request_timeout(text: &str) -> Result<Duration, String> {
 }
 
 fn idle_timeout(text: &str) -> Result<Duration, String> {
-    duration_between(text, Duration::from_millis(100), Duration::from_hours(1))
+    duration_between(text, Duration::from_millis(100), Duration::from_hours(24))
 }
 
 fn simulated_work(text: &str) -> Result<Duration, String> {
@@ -88,6 +88,6 @@ fn duration_between(text: &str, least: Duration, most: Duration) -> Result<Durat
     if (least..=most).contains(&duration) {
         Ok(duration)
     } else {
-        Err(format!("it must be from {least:?} to {most:?}"))
+        Err(format!("it must be from {} to {}", humantime::format_duration(least), humantime::format_duration(most)))
     }
 }

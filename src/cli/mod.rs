@@ -6,6 +6,7 @@ mod compare;
 mod demo;
 mod drill;
 mod flags;
+mod jwt_flags;
 mod lab;
 mod log;
 mod output;

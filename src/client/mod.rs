@@ -34,7 +34,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(server: Url, admin_token: Option<String>) -> Result<Self, ClientError> {
-        let http = outbound::client_for(&server).connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+        let http = outbound::direct_client_for(&server).connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
         Ok(Self { http: http.build()?, server, admin_token })
     }
 

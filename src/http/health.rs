@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Code, Problem, Reply, Shared, json};
+use super::{Code, JwtVerifier, Problem, Reply, Shared, json};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Health {
@@ -26,6 +26,7 @@ pub async fn readyz(State(app): Shared) -> Reply {
         return Err(Problem::new(Code::Unavailable, "the service is stopping"));
     }
     app.sales.store().check_reachable().map_err(|error| Problem::new(Code::Unavailable, error.to_string()))?;
+    app.access.jwt.as_ref().map(JwtVerifier::check_ready).transpose()?;
     Ok(healthz().await)
 }
 

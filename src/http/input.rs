@@ -67,10 +67,13 @@ pub async fn read_body(body: Body, limit: usize, app: &App) -> Result<Bytes, Pro
 pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
     // Windows editors begin a saved file with a byte order mark.
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
-    // Serde would take an array for the fields in their order.
-    if !body.trim_ascii_start().starts_with(b"{") {
-        return Err(Problem::invalid("the body must be a JSON object, in UTF-8"));
-    }
+    let body = match body.trim_ascii() {
+        [b'{', ..] => body,
+        // PHP writes an empty object so. Serde takes that for a nested one whose fields all have defaults.
+        [b'[', inside @ .., b']'] if inside.trim_ascii().is_empty() => b"{}",
+        // Serde would take an array for the fields in their order.
+        _ => return Err(Problem::invalid("the body must be a JSON object, in UTF-8")),
+    };
     serde_json::from_slice(body).map_err(|error| {
         // Tracking the path is slow, so it is done only to explain a failure.
         let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));

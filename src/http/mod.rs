@@ -1,9 +1,9 @@
 //! The HTTP API.
 
 mod access;
-mod buffers;
 mod export;
 mod health;
+mod idle;
 mod input;
 mod openapi;
 mod orders;
@@ -11,9 +11,11 @@ mod page;
 mod problem;
 mod products;
 mod purchase;
+mod room;
 mod route;
 mod routes;
 mod server;
+mod socket;
 mod spreadsheet;
 mod trail;
 mod unread;
@@ -27,7 +29,7 @@ use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-pub use access::{Access, Admins, Expected, JwtVerifier, Keys, Origins, PriorityClaim, UserRate};
+pub use access::{Access, Admins, Claim, Expected, JwtVerifier, Keys, Origins, UserRate};
 pub use orders::{AmendBody, CancelBody, ConfirmBody};
 pub use problem::{Code, Problem};
 pub use products::{ProductList, RestockBody, SegmentList};
@@ -80,10 +82,14 @@ type Shared = State<Arc<App>>;
 type Reply = Result<Response, Problem>;
 
 pub fn router(app: Arc<App>) -> Router {
-    let hide = |route: Route| {
-        if route.is_internal && !app.audience.has_admins() { route.with_handler(no_route) } else { route }
+    let for_this_address = |route: Route| {
+        if route.is_internal && !app.audience.has_admins() {
+            route.with_handler(no_route)
+        } else {
+            route.with_query_check(&app)
+        }
     };
-    let routes: Vec<Route> = routes::routes().into_iter().map(hide).collect();
+    let routes: Vec<Route> = routes::routes().into_iter().map(for_this_address).collect();
     // A preflight asks about a path, so CORS is for every route on a path that pages may call.
     let for_pages: Vec<&str> = routes.iter().filter(|route| route.is_for_pages).map(|route| route.path).collect();
     let (with_cors, without): (Vec<_>, Vec<_>) = routes.into_iter().partition(|route| for_pages.contains(&route.path));

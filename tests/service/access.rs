@@ -1,17 +1,13 @@
-//! Scoped admin tokens, the admin address, request ids, the log, and where keys come from. Tokens and
-//! key sets of an independent library are in `tests/ecosystem/test_sign_in.py`.
+//! Admin tokens and their files, the admin address, what every answer has, and the log.
 
 use std::slice;
-use std::sync::Arc;
 
-use axum::response::IntoResponse;
-use data_encoding::BASE64URL_NOPAD;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
-use parking_lot::Mutex;
-use rcgen::{KeyPair, PublicKeyData};
+use seckill::sandbox::RedisServer;
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Endpoint, Program, Reply, Sale, Service, http_client, single_redis, until};
+use crate::harness::{BINARY, Program, Reply, Sale, Service, http_client, single_redis, until};
+
+const TOKEN: &str = "hunter-0123456789";
 
 async fn call_as(service: &Service, token: &str, route: &str, body: Value) -> Reply {
     Reply::to(
@@ -20,15 +16,77 @@ async fn call_as(service: &Service, token: &str, route: &str, body: Value) -> Re
     .await
 }
 
-fn signed_by(key: &KeyPair, algorithm: Algorithm, kid: &str) -> String {
-    let (header, key) = (Header { kid: Some(kid.into()), ..Header::new(algorithm) }, key.serialize_pem());
-    let claims = json!({"sub": "ann", "exp": 4_000_000_000_u64});
-    jsonwebtoken::encode(&header, &claims, &EncodingKey::from_ec_pem(key.as_bytes()).unwrap()).unwrap()
+/// `seckill serve` with no setting but these, and its URL.
+async fn plain_service(redis: &RedisServer, settings: &[(&str, &str)]) -> (Program, String) {
+    let program = Program::start(BINARY, &["serve", "--redis", &redis.url(), "--listen", "127.0.0.1:0"], settings);
+    program.says("Listening").await;
+    let url = program.log().split_once("Listening on ").unwrap().1.lines().next().unwrap().to_owned();
+    (program, url)
 }
 
-fn key_set(key: &KeyPair, kid: &str) -> Option<String> {
-    let [x, y] = [1..33, 33..65].map(|part| BASE64URL_NOPAD.encode(&key.der_bytes()[part]));
-    Some(json!({"keys": [{"kty": "EC", "crv": "P-256", "kid": kid, "x": x, "y": y}]}).to_string())
+#[tokio::test]
+async fn a_caller_on_loopback_is_a_stranger_and_is_told_the_ways_in() {
+    let redis = single_redis().await;
+    let (_service, url) = plain_service(&redis, &[("SECKILL_ADMIN_TOKEN", TOKEN)]).await;
+    let purchase = http_client().post(url + "/purchase").json(&json!({"product_id": "p", "user_id": "ann"}));
+    let told = Reply::to(purchase).await.expect("unauthorized").text;
+    assert!(["JWT", "admin token", "--trust-user-id"].iter().all(|way| told.contains(way)), "{told}");
+}
+
+#[tokio::test]
+async fn a_file_of_tokens_that_is_saved_badly_locks_nobody_out_and_an_emptied_one_revokes_all() {
+    let (redis, file) = (single_redis().await, tempfile::NamedTempFile::new().unwrap());
+    let (path, line) = (file.path().to_str().unwrap(), format!("ann read {TOKEN}\r\n"));
+    let as_powershell_saves = format!("\u{feff}{line}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    std::fs::write(path, &as_powershell_saves).unwrap();
+    let (service, url) = plain_service(&redis, &[("SECKILL_ADMIN_TOKENS", path)]).await;
+    let lists = async || Reply::to(http_client().get(format!("{url}/products")).bearer_auth(TOKEN)).await.status;
+    let latin_1 = [b"# B\xfcro\r\n", line.as_bytes()].concat();
+    for (bytes, cause) in
+        [(Some(&latin_1[..]), "not UTF-8"), (Some(&as_powershell_saves[2..]), "line 1"), (None, "No such")]
+    {
+        bytes.map_or_else(|| std::fs::remove_file(path), |bytes| std::fs::write(path, bytes)).unwrap();
+        assert!(Service::refusal(&redis.url(), &["--admin-tokens", path]).await.contains(cause), "{cause}");
+        service.says(cause).await;
+        assert_eq!(lists().await, 200, "{cause}");
+    }
+    std::fs::write(path, "# nobody\n").unwrap();
+    assert!(Service::refusal(&redis.url(), &["--admin-tokens", path]).await.contains("no token"));
+    until("the revocation", || async { lists().await == 401 }).await;
+}
+
+#[tokio::test]
+async fn an_admin_route_refuses_an_unknown_query_parameter_and_does_nothing() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let (sale, service) = (Sale::create(&services, json!({"stock": 5})).await, &services[0]);
+    let spec = service.call("GET /openapi.json", Value::Null).await.body;
+    let mut routes = Vec::new();
+    for (path, operations) in spec["paths"].as_object().unwrap() {
+        let for_admins =
+            operations.as_object().unwrap().iter().filter(|(_, it)| it["security"] == json!([{"admin": []}]));
+        let path = path.replace("{id}", &sale.id).replace(['{', '}'], "");
+        routes.extend(for_admins.map(|(method, _)| format!("{} {path}?dry_run=true", method.to_uppercase())));
+    }
+    assert!(routes.len() >= 10);
+    for route in routes {
+        service.admin(&route, json!({"paused": true})).await.expect_invalid("unknown query parameter `dry_run`");
+        service.call(&route, Value::Null).await.expect("unauthorized");
+    }
+    service.admin("GET /products?limit=1&state=open", Value::Null).await.expect_invalid("after, limit");
+    // A page may add a parameter of its own, to get past a cache.
+    let product = service.call(&format!("GET /products/{}?_=1", sale.id), Value::Null).await.expect("ok");
+    assert_eq!(product.body["state"], "open");
+}
+
+#[tokio::test]
+async fn no_answer_of_the_api_may_be_cached() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let product = format!("GET /products/{}", Sale::create(&services, json!({"stock": 5})).await.id);
+    for route in [&product, &format!("{product}/orders"), "GET /orders/x", "GET /nowhere", "GET /page/sale?product=p"] {
+        assert_eq!(services[0].admin(route, Value::Null).await.headers["cache-control"], "no-store", "{route}");
+    }
 }
 
 #[tokio::test]
@@ -46,6 +104,7 @@ async fn a_token_does_what_its_scopes_allow_is_named_in_the_log_and_can_be_revok
         (format!("/products/{}", sale.id), format!("/orders/{}", sale.buy("dan", 1).await.order_id()));
     for (route, body, allowed) in [
         (format!("GET {product}/audit"), json!({}), "ann"),
+        ("GET /metrics".into(), json!({}), "ann"),
         (format!("GET {order}"), json!({}), "ann bob"),
         ("POST /purchase".into(), json!({"product_id": sale.id, "user_id": "eve"}), "bob"),
         (format!("PATCH {order}"), json!({"metadata": {"a": "b"}}), "bob"),
@@ -89,7 +148,8 @@ async fn with_an_admin_address_the_public_one_knows_no_admins() {
     ask_inside(reqwest::Method::PUT, "/products/p", json!({"stock": 5})).await.expect("created");
     let order = format!("/orders/{}", Sale::named("p", slice::from_ref(&service)).buy("ann", 1).await.order_id());
     ask_inside(reqwest::Method::PATCH, &order, json!({"metadata": {"note": "private"}})).await.expect("ok");
-    ask_inside(reqwest::Method::GET, "/metrics", json!({})).await.expect("ok");
+    Reply::to(http_client().get(format!("{inside}/metrics"))).await.expect("ok");
+    Reply::to(http_client().get(format!("{inside}/products"))).await.expect("unauthorized");
 
     for route in ["GET /metrics", "GET /products", "DELETE /products/p", &format!("POST {order}/confirm")] {
         service.admin(route, json!({})).await.expect("not_found");
@@ -115,59 +175,21 @@ async fn every_answer_has_a_request_id_which_is_the_callers_if_that_is_usable() 
 }
 
 #[tokio::test]
-async fn every_key_of_a_pem_file_is_used_and_one_that_cannot_be_is_refused() {
-    let (redis, file) = (single_redis().await, tempfile::NamedTempFile::new().unwrap());
-    let kinds = [
-        &rcgen::PKCS_ECDSA_P256_SHA256,
-        &rcgen::PKCS_ECDSA_P256_SHA256,
-        &rcgen::PKCS_ECDSA_P384_SHA384,
-        &rcgen::PKCS_ED25519,
-    ];
-    let keys = kinds.map(|kind| KeyPair::generate_for(kind).unwrap());
-    let flags = ["--jwt-public-key", file.path().to_str().unwrap()];
-    std::fs::write(&file, keys.iter().map(KeyPair::public_key_pem).collect::<String>()).unwrap();
-    assert!(Service::refusal(&redis.url(), &flags).await.contains("key number 4"));
-
-    std::fs::write(&file, keys[..3].iter().map(KeyPair::public_key_pem).collect::<String>()).unwrap();
-    let service = Service::start(&redis.url(), &flags).await;
-    let body = json!({"product_id": Sale::create(slice::from_ref(&service), json!({"stock": 5})).await.id});
-    for (key, algorithm) in keys.iter().zip([Algorithm::ES256, Algorithm::ES256, Algorithm::ES384]) {
-        call_as(&service, &signed_by(key, algorithm, "any"), "POST /purchase", body.clone()).await.expect("created");
-    }
-}
-
-#[tokio::test]
-async fn known_keys_outlast_a_provider_that_hangs_and_a_withdrawn_one_stops_working() {
-    let redis = single_redis().await;
-    let [old, new] = [(); 2].map(|()| KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
-    let document = Arc::new(Mutex::new(Some("x".repeat(300_000))));
-    let served = Arc::clone(&document);
-    let provider = Endpoint::start(move |_| served.lock().clone().map(IntoResponse::into_response)).await;
-    let service = Service::start(&redis.url(), &["--jwt-jwks", &provider.url]).await;
-    let body = json!({"product_id": Sale::create(slice::from_ref(&service), json!({"stock": 9_999})).await.id});
-    let buy = async |token: &str| call_as(&service, token, "POST /purchase", body.clone()).await;
-    let (of_old, of_new) = (signed_by(&old, Algorithm::ES256, "old"), signed_by(&new, Algorithm::ES256, "new"));
-    buy(&of_old).await.expect("unavailable");
-    *document.lock() = key_set(&old, "old");
-    until("the first keys", || async { buy(&of_old).await.status == 201 }).await;
-
-    *document.lock() = None;
-    until("a third read", || async { buy(&of_new).await.status == 401 && provider.requests().len() == 3 }).await;
-    buy(&signed_by(&old, Algorithm::ES256, "old")).await.expect("created");
-    *document.lock() = key_set(&new, "new");
-    until("the new key", || async { buy(&of_new).await.status == 201 }).await;
-    buy(&of_old).await.expect("unauthorized");
-    let log = service.instance.process.log();
-    assert!(log.contains("over 262144 bytes") && log.contains("no answer") && !log.contains("hunter"), "{log}");
-    assert!(provider.requests().len() <= 5);
-}
-
-#[tokio::test]
 async fn secrets_can_come_from_files_and_no_help_shows_them() {
     let (redis, file) = (single_redis().await, tempfile::NamedTempFile::new().unwrap());
-    std::fs::write(&file, redis.url() + "\n").unwrap();
-    let environment =
-        [("SECKILL_REDIS_FILE", file.path().to_str().unwrap()), ("SECKILL_ADMIN_TOKEN", "0123456789abcdef")];
+    let environment = [("SECKILL_ADMIN_TOKEN_FILE", file.path().to_str().unwrap())];
+    let as_powershell_saves = format!("\u{feff}{TOKEN}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [format!("\u{feff}{TOKEN}\r\n").into_bytes(), as_powershell_saves] {
+        std::fs::write(&file, bytes).unwrap();
+        let (_service, url) = plain_service(&redis, &environment).await;
+        Reply::to(http_client().get(url + "/products").bearer_auth(TOKEN)).await.expect("ok");
+    }
+    std::fs::write(&file, b"hunter\xfc").unwrap();
+    let mut refusing = Program::start(BINARY, &["serve", "--redis", &redis.url()], &environment);
+    assert!(refusing.exit_status().await == Some(2) && refusing.log().contains("TOKEN_FILE: it is not UTF-8"));
+
+    std::fs::write(&file, format!("\u{feff}{}\n", redis.url())).unwrap();
+    let environment = [("SECKILL_REDIS_FILE", file.path().to_str().unwrap()), ("SECKILL_ADMIN_TOKEN", TOKEN)];
     Program::start(BINARY, &["serve", "--listen", "127.0.0.1:0"], &environment).says("Listening").await;
 
     let names = ["REDIS", "ADMIN_TOKEN", "JWT_SECRET", "JWT_JWKS", "POSTGRES", "WEBHOOK", "WEBHOOK_SECRET", "SERVER"];

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use rustix::process::{Pid, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Reply, Sale, Service, http_client, single_redis, until};
+use crate::harness::{BINARY, Endpoint, Program, Reply, Sale, Service, http_client, single_redis, until};
 use seckill::sandbox::Signal;
 
 fn seckill(arguments: &str) -> Command {
@@ -51,6 +51,7 @@ async fn the_demo_sells_with_the_curl_that_it_prints_and_leaves_no_redis_behind(
         let (url, body) = curl.split_once(" -d ").unwrap();
         let http = http_client();
         Reply::to(http.post(url).body(body.trim_matches('\'').to_owned())).await.expect("created");
+        Reply::to(http.get(url.replace("purchase", "metrics"))).await.expect("ok");
         let product = Reply::to(http.get(url.replace("purchase", "products/101"))).await.body;
         assert_eq!((&product["total"], &product["segments"]), (&json!(100), &json!(5)));
 
@@ -93,6 +94,33 @@ fn wrong_usage_exits_2_with_its_cause_and_no_password() {
         let output = seckill(arguments).output().unwrap();
         expect_failure(&output, 2, cause);
         assert!(!String::from_utf8_lossy(&output.stderr).contains("hunter2"));
+    }
+}
+
+#[tokio::test]
+async fn what_is_unsafe_or_can_never_work_does_not_start() {
+    let (redis, provider) = (single_redis().await, Endpoint::start(|_| None).await);
+    let mut without_a_token =
+        Program::start(BINARY, &["serve", "--redis", &redis.url(), "--listen", "127.0.0.1:0"], &[]);
+    assert!(without_a_token.exit_status().await == Some(2) && without_a_token.log().contains("--admin-token"));
+    let (key_set, secret) = (format!("--jwt-jwks {}", provider.url), format!("--jwt-secret {}", "hunter2-".repeat(4)));
+    for (flags, cause) in [
+        ("--admin-token hunter2-hunter2", "16 characters"),
+        (&secret[..secret.len() - 1], "32 bytes"),
+        ("--jwt-secret=-----BEGIN_PUBLIC_KEY-----hunter2", "--jwt-public-key"),
+        (&key_set, "needs --jwt-issuer"),
+        (&format!("{key_set} --jwt-issuer id"), "--jwt-audience or"),
+        (&format!("{key_set} --jwt-audience shop"), "needs --jwt-issuer"),
+        (&format!("{key_set} --jwt-issuer= --jwt-audience shop"), "empty"),
+        (&format!("{secret} --jwt-audience shop,"), "empty"),
+        (&format!("{secret} --jwt-require-claim email"), "NAME=VALUE"),
+        ("--cors-origin https://*.shop.example", "list each origin"),
+        ("--cors-origin localhost:3000", "https://shop.example"),
+        ("--cors-origin wss://shop.example", "https://shop.example"),
+        ("--cors-origin https://shop.example/sale", "no path"),
+    ] {
+        let said = Service::refusal(&redis.url(), &flags.split(' ').collect::<Vec<_>>()).await;
+        assert!(said.contains("status: 2") && said.contains(cause) && !said.contains("hunter2"), "{flags}: {said}");
     }
 }
 

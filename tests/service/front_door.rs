@@ -88,7 +88,8 @@ async fn a_public_key_takes_only_its_own_algorithm_and_audience() {
 #[tokio::test]
 async fn only_our_own_page_and_the_named_origins_may_write() {
     let redis = single_redis().await;
-    let services = [Service::start(&redis.url(), &["--cors-origin", "https://Shop.example/, https://m.example"]).await];
+    let origins = "https://Shop.example/, https://m.example,capacitor://localhost";
+    let services = [Service::start(&redis.url(), &["--cors-origin", origins]).await];
     let (sale, service) = (Sale::create(&services, json!({"stock": 5})).await, &services[0]);
     let buy_from = |origin: &str| {
         Reply::to(
@@ -102,17 +103,19 @@ async fn only_our_own_page_and_the_named_origins_may_write() {
         buy_from("https://shop.example").await.expect("created").headers["access-control-allow-origin"],
         "https://shop.example"
     );
+    buy_from("capacitor://localhost").await.expect("created");
     buy_from(&service.url()).await.expect("created");
-    for origin in ["https://other.example", "null"] {
+    for origin in ["https://other.example", "ionic://localhost", "null"] {
         assert!(!buy_from(origin).await.expect("forbidden").headers.contains_key("access-control-allow-origin"));
     }
 
     let preflight = service.request("OPTIONS /purchase").header("origin", "https://m.example");
+    let preflight = preflight.header("access-control-request-headers", "idempotency-key,traceparent");
     let allowed = Reply::to(preflight.header("access-control-request-method", "POST")).await.expect("ok").headers;
-    assert!(allowed["access-control-allow-headers"].to_str().unwrap().contains("idempotency-key"));
+    assert_eq!(allowed["access-control-allow-headers"], "idempotency-key,traceparent");
     let delete = service.admin_request(&format!("DELETE /products/{}?force=true", sale.id));
     Reply::to(delete.header("origin", "https://shop.example")).await.expect("forbidden");
-    sale.check_stock(json!({"sold": 2})).await;
+    sale.check_stock(json!({"sold": 3})).await;
 }
 
 #[tokio::test]

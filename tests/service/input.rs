@@ -19,6 +19,20 @@ async fn input_as_people_send_it_is_understood() {
 }
 
 #[tokio::test]
+async fn phps_empty_array_is_an_empty_object() {
+    let shop = Shop::open().await;
+    let lined = shop.sale(json!({"stock": 0, "limit_per_user": 1, "line": []})).await;
+    let entry = lined.buy("ann", 1).await.expect("entered");
+    lined.admin("PATCH", "", json!({"line": []})).await.expect("ok");
+    lined.admin("PATCH", "", json!([])).await.expect("ok");
+    assert_eq!(lined.cancel(&entry, json!([])).await.body["status"], "cancelled");
+
+    let sale = shop.sale(json!({"stock": 1, "hold_seconds": 600})).await;
+    assert_eq!(sale.confirm(&sale.buy("ann", 1).await, json!([])).await.body["status"], "confirmed");
+    sale.service().call("POST /purchase", json!([])).await.expect_invalid("missing field `product_id`");
+}
+
+#[tokio::test]
 async fn ids_stay_text() {
     let shop = Shop::open().await;
     let (service, id) = (&shop.services[0], r#"手机 {x}/"1\"\\"#);

@@ -22,11 +22,14 @@ const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// How long a token with an unknown `kid` waits for the keys to be read again.
 const PATIENCE: Duration = Duration::from_secs(1);
 const MOST_BYTES: usize = 256 * 1024;
+const SHORTEST_SECRET: usize = 32;
+const NO_KEY: &str = "has no RSA, P-256, P-384 or Ed25519 key for signatures";
 
 pub struct Key {
     pub id: Option<String>,
     pub key: DecodingKey,
-    pub algorithm: Algorithm,
+    /// An RSA key that names no algorithm has all of RSA's.
+    pub algorithms: Vec<Algorithm>,
 }
 
 impl Key {
@@ -39,8 +42,14 @@ impl Key {
 #[derive(Default)]
 pub struct KeySet {
     pub keys: Vec<Key>,
-    /// Rises with each change.
+    /// 0 until the first read. It rises with each change.
     pub generation: u32,
+}
+
+impl KeySet {
+    pub fn was_read(&self) -> bool {
+        self.generation > 0
+    }
 }
 
 pub struct Keys {
@@ -54,7 +63,7 @@ pub struct Keys {
 struct LastRead {
     began: Option<Instant>,
     /// The document that gave the current set.
-    document: Vec<u8>,
+    document: Option<Vec<u8>>,
     has_failed: bool,
 }
 
@@ -65,8 +74,13 @@ enum Source {
 
 impl Keys {
     pub fn of_secret(secret: &str) -> Result<Arc<Self>> {
+        ensure!(
+            secret.len() >= SHORTEST_SECRET,
+            "it needs {SHORTEST_SECRET} bytes or more, since a shorter one can be guessed from any token"
+        );
+        ensure!(!secret.contains("-----BEGIN"), "it is a key in PEM form, which goes in --jwt-public-key");
         let key = DecodingKey::from_secret(secret.as_bytes())?;
-        Ok(Self::new(vec![Key { id: None, key, algorithm: Algorithm::HS256 }], None))
+        Ok(Self::new(vec![Key { id: None, key, algorithms: vec![Algorithm::HS256] }], None))
     }
 
     pub fn of_pem(pem: &str) -> Result<Arc<Self>> {
@@ -80,7 +94,9 @@ impl Keys {
             None => {
                 let path = PathBuf::from(place);
                 let document = read_file(&path).context("it is neither an http(s) URL nor a file that can be read")?;
-                Self::new(from_jwks(&document)?, Some(Source::File(path)))
+                let keys = from_jwks(&document)?;
+                ensure!(!keys.is_empty(), "it {NO_KEY}");
+                Self::new(keys, Some(Source::File(path)))
             }
         };
         tokio::spawn(keep_reading(Arc::downgrade(&keys)));
@@ -88,11 +104,12 @@ impl Keys {
     }
 
     fn new(keys: Vec<Key>, provider: Option<Source>) -> Arc<Self> {
-        Arc::new(Self {
-            set: ArcSwap::from_pointee(KeySet { keys, generation: 0 }),
-            provider,
-            last_read: Arc::default(),
-        })
+        let generation = u32::from(!keys.is_empty());
+        Arc::new(Self { set: ArcSwap::from_pointee(KeySet { keys, generation }), provider, last_read: Arc::default() })
+    }
+
+    pub fn current(&self) -> Arc<KeySet> {
+        self.set.load_full()
     }
 
     pub fn generation(&self) -> u32 {
@@ -104,7 +121,7 @@ impl Keys {
         if self.provider.is_some() && !self.set.load().keys.iter().any(|key| key.may_be(kid)) {
             let _still_reading = timeout(PATIENCE, self.read_again()).await;
         }
-        self.set.load_full()
+        self.current()
     }
 
     async fn read_again(self: &Arc<Self>) {
@@ -124,14 +141,17 @@ impl Keys {
         let _stopping = reading.await;
     }
 
-    async fn replace_set(&self, current: &mut Vec<u8>) -> Result<()> {
+    async fn replace_set(&self, current: &mut Option<Vec<u8>>) -> Result<()> {
         let reading = timeout(READ_TIMEOUT, self.provider.as_ref().context("there is no provider")?.read());
         let document = reading.await.map_err(|_| anyhow!("there was no answer within {READ_TIMEOUT:?}"))??;
-        if document != *current {
+        if current.as_ref() != Some(&document) {
             let keys = from_jwks(&document)?;
             tracing::info!(keys = keys.len(), "read the identity provider's keys");
+            if keys.is_empty() {
+                tracing::warn!("every buyer's token is refused, since the identity provider {NO_KEY}");
+            }
             self.set.store(KeySet { keys, generation: self.generation() + 1 }.into());
-            *current = document;
+            *current = Some(document);
         }
         Ok(())
     }

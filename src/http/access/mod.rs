@@ -1,11 +1,11 @@
 //! Who may call what.
 
 mod admins;
+mod claim;
 mod jwt;
 mod key_formats;
 mod keys;
 mod origins;
-mod priority;
 mod user_rate;
 
 use std::sync::Arc;
@@ -15,10 +15,10 @@ use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 
 pub use admins::Admins;
+pub use claim::Claim;
 pub use jwt::{Expected, JwtVerifier};
 pub use keys::Keys;
 pub use origins::Origins;
-pub use priority::PriorityClaim;
 pub use user_rate::UserRate;
 
 use super::{App, Audience, Code, Problem};

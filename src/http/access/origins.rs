@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use axum::http::request::Parts;
-use axum::http::{HeaderName, HeaderValue, Method, header};
+use axum::http::{HeaderValue, Method, header};
 use reqwest::Url;
-use tower_http::cors::{AllowOrigin, CorsLayer};
+use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use crate::http::trail::REQUEST_ID;
 use crate::http::{Code, Problem};
@@ -20,10 +20,21 @@ pub struct Origins(pub Vec<HeaderValue>);
 impl Origins {
     /// An origin as a browser sends it, from one as people write it.
     pub fn parse_one(text: &str) -> Result<HeaderValue, &'static str> {
-        let site = Url::parse(text.trim()).ok().filter(|url| url.path() == "/" && url.origin().is_tuple());
-        let origin =
-            if text.trim() == ANY { Some(ANY.into()) } else { site.map(|url| url.origin().ascii_serialization()) };
-        origin.and_then(|origin| origin.parse().ok()).ok_or("write it as https://shop.example, with no path, or as *")
+        const FORM: &str = "write it as https://shop.example or capacitor://localhost, with no path, or as *";
+        if text.trim() == ANY {
+            return Ok(HeaderValue::from_static(ANY));
+        }
+        if text.contains(ANY) {
+            return Err("a * stands only alone, for every site; list each origin in full");
+        }
+        let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.path(), "" | "/")).ok_or(FORM)?;
+        let origin = match (url.scheme(), url.host_str().ok_or(FORM)?) {
+            ("http" | "https", _) => url.origin().ascii_serialization(),
+            _ if url.is_special() => return Err(FORM),
+            // An app's web view has a scheme of its own.
+            (scheme, _) => format!("{scheme}://{}", url.authority().to_lowercase()),
+        };
+        origin.parse().map_err(|_| FORM)
     }
 
     /// Refuses a write from another site's page. CORS alone would only hide the answer from it.
@@ -47,12 +58,8 @@ impl Origins {
         let layer = CorsLayer::new()
             .allow_origin(if any { AllowOrigin::any() } else { AllowOrigin::list(self.0.clone()) })
             .allow_methods([Method::GET, Method::POST, Method::PATCH])
-            .allow_headers([
-                header::AUTHORIZATION,
-                header::CONTENT_TYPE,
-                HeaderName::from_static("idempotency-key"),
-                REQUEST_ID,
-            ])
+            // A page's tracing library adds headers of its own.
+            .allow_headers(AllowHeaders::mirror_request())
             .expose_headers([header::RETRY_AFTER, REQUEST_ID])
             .max_age(PREFLIGHT_KEPT_FOR);
         (!self.0.is_empty()).then_some(layer)

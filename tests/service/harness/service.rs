@@ -69,13 +69,7 @@ impl Service {
 pub fn http_client() -> reqwest::Client {
     #[allow(deprecated, reason = "the crate is built with ring")]
     let _already_chosen = rustls::crypto::ring::default_provider().install_default();
-    // Before the service closes an idle connection.
-    reqwest::Client::builder()
-        .pool_idle_timeout(std::time::Duration::from_secs(5))
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap()
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap()
 }
 
 fn with_body(request: RequestBuilder, body: &Value) -> RequestBuilder {

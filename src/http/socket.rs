@@ -1,53 +1,58 @@
-//! Bounds the memory that unfinished requests take, over all connections together.
+//! A client's socket. It bounds the memory that unfinished requests take, over all connections together.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 
+use super::room::Room;
 use super::{Problem, write_json_line};
 use crate::sale::SaleError;
 
-/// Each connection may always have a request of this many bytes.
+/// Each connection may always have a request of this many bytes. What is beyond that comes out of the room's.
 const OWN_BYTES: usize = 4 * 1024;
-/// What is beyond that comes out of these. A buffer does not shrink, so its share stays taken until its connection closes.
-const SHARED_BYTES: usize = 32 * 1024 * 1024;
-
-#[derive(Clone)]
-pub struct Buffers(Arc<Semaphore>);
 
 /// A connection that is told `busy` and closed, if its request finds no room.
 pub struct Metered {
     stream: TcpStream,
+    room: Arc<Room>,
+    usage: Arc<Usage>,
     /// Read since the last answer.
     unanswered: usize,
     /// hyper buffers no more than this, however much is sent.
     most: usize,
-    share: OwnedSemaphorePermit,
+    /// Of the room's bytes. A buffer does not shrink, so its share stays taken until its connection closes.
+    share: Option<OwnedSemaphorePermit>,
 }
 
-impl Buffers {
-    pub fn new() -> Self {
-        Self(Semaphore::new(SHARED_BYTES).into())
-    }
-
-    pub fn meter(&self, stream: TcpStream, most: usize) -> Metered {
-        let share = Arc::clone(&self.0).try_acquire_many_owned(0).expect("the semaphore is never closed");
-        Metered { stream, unanswered: 0, most, share }
-    }
+/// What a connection's stream, timer and service tell each other.
+#[derive(Default)]
+pub struct Usage {
+    /// Since the timer last cleared this.
+    pub has_read: AtomicBool,
+    pub has_share: AtomicBool,
+    /// The answer that is about to be written has no length and no chunks, so only the connection's end marks its end.
+    pub ends_by_closing: AtomicBool,
 }
 
 impl Metered {
+    pub fn new(stream: TcpStream, room: Arc<Room>, usage: Arc<Usage>, most: usize) -> Self {
+        Self { stream, room, usage, unanswered: 0, most, share: None }
+    }
+
     fn refuse(&self) -> io::Error {
         let mut body = Vec::new();
         write_json_line(&mut body, &Problem::from(SaleError::Busy("too many connections have sent large requests")));
         let head = "HTTP/1.1 503 Service Unavailable\r\ncontent-type: application/problem+json\r\nretry-after: 1";
         let head = format!("{head}\r\nx-request-id: {}", super::trail::new_id().to_str().unwrap_or_default());
-        let head = format!("{head}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+        let head = format!("{head}\r\ncache-control: no-store\r\nconnection: close");
+        let head = format!("{head}\r\ncontent-length: {}\r\n\r\n", body.len());
         let _closed_anyway = self.stream.try_write(&[head.as_bytes(), &body].concat());
         io::ErrorKind::OutOfMemory.into()
     }
@@ -62,10 +67,13 @@ impl AsyncRead for Metered {
         let before = buffer.filled().len();
         ready!(Pin::new(&mut self.stream).poll_read(context, buffer))?;
         self.unanswered = self.most.min(self.unanswered + buffer.filled().len() - before);
-        if let missing @ 1.. = self.unanswered.saturating_sub(OWN_BYTES + self.share.num_permits()) {
-            let more = Arc::clone(self.share.semaphore()).try_acquire_many_owned(missing as u32);
-            let more = more.map_err(|_| self.refuse())?;
-            self.share.merge(more);
+        self.usage.has_read.store(true, Relaxed);
+        let shared = self.share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits);
+        if let missing @ 1.. = self.unanswered.saturating_sub(OWN_BYTES + shared) {
+            let mut share = self.room.share_of_bytes(missing).ok_or_else(|| self.refuse())?;
+            self.share.take().into_iter().for_each(|earlier| share.merge(earlier));
+            self.share = Some(share);
+            self.usage.has_share.store(true, Relaxed);
         }
         Poll::Ready(Ok(()))
     }
@@ -81,6 +89,11 @@ impl AsyncWrite for Metered {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
+        if self.usage.ends_by_closing.load(Relaxed) {
+            // Any end but `poll_shutdown`, even the death of the process, now resets the connection. Otherwise an
+            // export that was cut off would pass for a whole one.
+            self.stream.set_zero_linger()?;
+        }
         self.unanswered = 0;
         Pin::new(&mut self.stream).poll_write_vectored(context, slices)
     }
@@ -94,6 +107,13 @@ impl AsyncWrite for Metered {
     }
 
     fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.usage.ends_by_closing.load(Relaxed) {
+            #[expect(
+                deprecated,
+                reason = "it is deprecated for a linger that blocks, and this one turns lingering off"
+            )]
+            self.stream.set_linger(None)?;
+        }
         Pin::new(&mut self.stream).poll_shutdown(context)
     }
 }

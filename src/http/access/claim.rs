@@ -1,17 +1,20 @@
-//! Which claim of a token gives its bearer priority.
+//! A claim that a token may have: one that gives priority, or one that every buyer needs.
 
 use std::str::FromStr;
 
 use serde_json::Value;
 
-/// `NAME` or `NAME=VALUE`.
+/// Claims whose text is a list, with spaces between its entries.
+const SCOPES: [&str; 2] = ["scope", "scp"];
+
+/// `NAME=VALUE`, or `NAME` for a claim that is `true`.
 #[derive(Clone)]
-pub struct PriorityClaim {
-    name: String,
+pub struct Claim {
+    pub(super) name: String,
     value: Option<String>,
 }
 
-impl FromStr for PriorityClaim {
+impl FromStr for Claim {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, &'static str> {
@@ -23,7 +26,13 @@ impl FromStr for PriorityClaim {
     }
 }
 
-impl PriorityClaim {
+impl Claim {
+    /// To require a bare name could mean that the claim is there, or that it is true.
+    pub fn with_value(text: &str) -> Result<Self, &'static str> {
+        let claim = text.parse().ok().filter(|claim: &Self| claim.value.is_some());
+        claim.ok_or("write it as NAME=VALUE, such as is_anonymous=false")
+    }
+
     pub(super) fn is_in(&self, claims: &Value) -> bool {
         // A name may have dots of its own, as a URL has, or lead into an object, as `realm_access.roles` does.
         let claim = claims.get(&self.name).unwrap_or_else(|| self.name.split('.').fold(claims, |outer, it| &outer[it]));
@@ -32,7 +41,7 @@ impl PriorityClaim {
         match claim {
             Value::Null => false,
             Value::Array(list) => list.iter().any(is_wanted),
-            Value::String(scopes) if self.name == "scope" => scopes.split(' ').any(|scope| scope == wanted),
+            Value::String(scopes) if SCOPES.contains(&&*self.name) => scopes.split(' ').any(|scope| scope == wanted),
             one => is_wanted(one),
         }
     }
