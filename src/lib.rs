@@ -21,6 +21,8 @@ pub mod lock;
 #[cfg(feature = "service")]
 mod measure;
 #[cfg(feature = "service")]
+mod numeral;
+#[cfg(feature = "service")]
 mod outbound;
 #[cfg(feature = "postgres")]
 mod postgres;
@@ -43,6 +45,8 @@ mod telemetry;
 mod text_file;
 #[doc(hidden)]
 mod threads;
+#[cfg(feature = "service")]
+mod variants_file;
 
 #[cfg(feature = "service")]
 pub use cli::run;

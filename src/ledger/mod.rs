@@ -54,7 +54,7 @@ pub use text::{IdempotencyKey, ProductId, Reference, UserId, VariantId};
 pub use time::Timestamp;
 pub use transfer::{Demand, Transfer, plan};
 pub use units::Units;
-pub use variants::{MOST_SHARES, Variant, VariantChange, Variants};
+pub use variants::{MOST_SHARES, MOST_VARIANTS, Variant, VariantChange, Variants};
 pub use whole::{
     BatchSize, Capacity, EntriesPerUser, FeedLimit, HoldSeconds, Pace, Quantity, SegmentCount, Stock, UserLimit, Whole,
 };

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::rules::present;
 use super::{Invalid, UserLimit, VariantId, VariantIndex};
 
-const MOST_VARIANTS: usize = 500;
+pub const MOST_VARIANTS: usize = 500;
 /// The most that variants times segments may be, since reading a whole product reads each such share.
 pub const MOST_SHARES: usize = 4_096;
 

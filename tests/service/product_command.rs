@@ -260,6 +260,23 @@ async fn a_sale_of_sizes_is_made_from_a_spreadsheet_and_updated() {
 }
 
 #[tokio::test]
+async fn a_doubtful_file_names_the_flag_that_reads_it() {
+    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    let (terminal, file) = (Terminal::at(&shop.services[0]), folder.path().join("export.csv"));
+    std::fs::write(&file, "Artikel;Menge;Preis\nMützen;;\nrot;10,00;19\nblau;5,00;19\nbunt;15,00;24\n").unwrap();
+    let create = format!("create caps --variants-file {}", file.display());
+    terminal.run(&create).await.failed(2, "the columns are `Artikel`, `Menge`, `Preis`").failed(2, "--columns");
+    let create = format!("{create} --columns id=Artikel,stock=Menge");
+    terminal.run(&create).await.failed(2, "line 5: `bunt` may be a row of totals").failed(2, "--as-is");
+    terminal.run("show caps").await.failed(1, "product_not_found");
+
+    let ran = terminal.run(&format!("{create} --as-is --json")).await;
+    assert!(ran.stderr.contains("line 2: 1 row with an empty stock cell is ignored"), "{ran:?}");
+    assert_eq!(ran.json()["total"], 30);
+    terminal.run("create plain --stock 1 --as-is").await.failed(2, "cannot be used with");
+}
+
+#[tokio::test]
 async fn an_order_is_shown_changed_confirmed_and_refunded() {
     let shop = Shop::open().await;
     let (terminal, sale) = (Terminal::at(&shop.services[0]), Sale::named("support", &shop.services));

@@ -3,6 +3,7 @@
 mod draw;
 mod export;
 mod failure;
+mod file;
 mod line;
 pub mod order;
 mod output;
@@ -11,7 +12,6 @@ mod restock;
 mod settings;
 mod update;
 mod values;
-mod variants_file;
 
 use anyhow::Result;
 use reqwest::Url;

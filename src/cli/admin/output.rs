@@ -9,9 +9,9 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::draw::Report;
-use super::values::grouped;
 use crate::http::ProductList;
 use crate::ledger::{ProductId, Timestamp};
+use crate::numeral::grouped;
 use crate::sale::{AuditReport, LineView, OrderView, ProductView};
 
 #[derive(Clone, Copy)]

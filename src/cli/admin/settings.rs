@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::line::LineFlags;
-use super::{values, variants_file};
+use super::{file, values};
 use crate::cli::UsageError;
 use crate::ledger::{
     BatchSize, HoldSeconds, LineSettings, SegmentCount, Settings, Stock, Timestamp, UserLimit, VariantSettings,
 };
+use crate::variants_file::{ColumnNames, Options};
 
 #[derive(clap::Args)]
 #[group(id = "goods", required = true, multiple = false)]
@@ -29,6 +30,14 @@ struct Goods {
 pub struct SettingFlags {
     #[command(flatten)]
     goods: Goods,
+
+    /// What the file calls its columns. Others are then ignored, and so are rows with an empty stock cell
+    #[arg(long, value_name = "id=NAME,stock=NAME[,limit_per_user=NAME]", conflicts_with_all = ["stock", "variant"])]
+    columns: Option<ColumnNames>,
+
+    /// Take every row of the file as a variant, even one that looks like a total or a date
+    #[arg(long, conflicts_with_all = ["stock", "variant"])]
+    as_is: bool,
 
     /// [default: one for each Redis primary, and at least 2]
     #[arg(long, value_name = "N", value_parser = values::whole::<1, 256>)]
@@ -73,8 +82,8 @@ pub struct SettingFlags {
 impl SettingFlags {
     pub fn checked(self) -> Result<Settings, UsageError> {
         let Goods { stock, variant, variants_file } = self.goods;
-        let in_file = variants_file
-            .map(|path| variants_file::read(&path).map_err(|cause| UsageError(format!("{}: {cause}", path.display()))));
+        let options = Options { columns: self.columns, as_is: self.as_is };
+        let in_file = variants_file.map(|path| file::variants(&path, &options));
         let variants = in_file.transpose()?.or((!variant.is_empty()).then_some(variant));
         let line = match (self.line, self.line_flags.change()) {
             (false, Some(_)) => return Err(UsageError("the flags of the line need --line".into())),
