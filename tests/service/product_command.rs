@@ -292,7 +292,9 @@ async fn an_order_is_shown_changed_confirmed_and_refunded() {
     run("confirm", "--version 1").await.failed(1, "version_conflict");
     let table = run("confirm", "--version 2 --metadata payment=pi=1").await.printed();
     assert!(has_row(&table, r#"Metadata {"payment":"pi=1"}"#) && has_row(&table, "43 2"), "{table}");
-    run("change", "--item 43").await.failed(1, "needs --refund");
+    run("change", "--item 43").await.failed(1, r#"needs {"refund": true}"#).failed(1, "add --refund");
+    assert!(!run("change", "--expires-in 1h").await.failed(1, "order_confirmed").stderr.contains("--refund"));
+    run("cancel", "").await.failed(1, "add --refund");
     assert!(has_row(&run("change", "--item 43 --refund --clear-metadata").await.printed(), "Metadata -"));
     assert!(has_row(&run("cancel", "--refund").await.printed(), "Status cancelled (refunded)"));
     terminal.run("order show 7").await.failed(2, "32 letters and digits");

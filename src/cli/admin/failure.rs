@@ -2,19 +2,24 @@
 
 use anyhow::anyhow;
 
-use super::values::in_flags;
 use crate::client::ClientError;
 use crate::http::Code;
 use crate::outbound;
+
+/// Like [`explain`], and names the flag that gets past a refusal. The service's own words name the API's field.
+pub fn explain_with(error: ClientError, flags: &[(Code, &str)]) -> anyhow::Error {
+    let ClientError::Refused(problem) = &error else { return explain(error) };
+    match flags.iter().find(|(code, _)| *code == problem.code) {
+        Some((_, flag)) => anyhow!("{problem}\nWith this command, add {flag}."),
+        None => explain(error),
+    }
+}
 
 pub fn explain(error: ClientError) -> anyhow::Error {
     match error {
         ClientError::Refused(problem) => match problem.code {
             Code::Unauthorized => anyhow!("{problem}; give it with --admin-token or SECKILL_ADMIN_TOKEN"),
-            Code::ProductHasOrders => anyhow!(problem.to_string().replace("?force=true", "--force")),
-            Code::OrderConfirmed | Code::OrderExpired | Code::MustWait | Code::InvalidRequest => {
-                anyhow!(in_flags(&problem.to_string()))
-            }
+            Code::ProductHasOrders => anyhow!("{problem}\nWith this command, add --force."),
             _ => problem.into(),
         },
         ClientError::Redirected(_) => anyhow!("{error}; name the service itself with --server"),

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::failure::explain;
+use super::failure::{explain, explain_with};
 use super::{CommonFlags, values};
 use crate::cli::UsageError;
-use crate::http::{AmendBody, ConfirmBody};
+use crate::http::{AmendBody, Code, ConfirmBody};
 use crate::ledger::{HoldSeconds, Item, MetadataChange, OrderId, Quantity, Timestamp};
 
 #[derive(clap::Args)]
@@ -103,6 +103,7 @@ struct Changes {
 
 pub async fn run(Flags { action, common }: Flags) -> Result<()> {
     let client = common.client()?;
+    let remedies = action.remedies();
     let order = match action {
         Action::Show { id } => client.order(id).await,
         Action::Confirm { id, revive, force, metadata, version } => {
@@ -145,7 +146,25 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
                 .await
         }
     };
-    common.output().order(&order.map_err(explain)?)
+    common.output().order(&order.map_err(|error| explain_with(error, remedies))?)
+}
+
+impl Action {
+    /// The flags not yet given that get past a refusal.
+    fn remedies(&self) -> &'static [(Code, &'static str)] {
+        const FORCE: (Code, &str) = (Code::MustWait, "--force");
+        const REFUND: (Code, &str) = (Code::OrderConfirmed, "--refund");
+        match self {
+            Self::Confirm { revive: false, .. } => &[(Code::OrderExpired, "--revive")],
+            Self::Cancel { refund: false, .. } => &[REFUND],
+            // No flag moves the hold of a confirmed order.
+            Self::Change { refund: false, changes: Changes { expires_at: None, expires_in: None, .. }, .. } => {
+                &[FORCE, REFUND]
+            }
+            Self::Confirm { .. } | Self::Change { .. } => &[FORCE],
+            Self::Show { .. } | Self::Cancel { .. } => &[],
+        }
+    }
 }
 
 fn order_id(text: &str) -> Result<OrderId, &'static str> {

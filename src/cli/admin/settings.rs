@@ -102,7 +102,7 @@ impl SettingFlags {
             priority_opens_at: self.priority_opens_at,
             line,
         };
-        settings.check().map_err(|invalid| UsageError(values::in_flags(&invalid.0)))?;
+        settings.check().map_err(|invalid| UsageError(invalid.0))?;
         Ok(settings)
     }
 }

@@ -34,17 +34,6 @@ pub fn clearable<T>(value: fn(&str) -> Result<T, String>) -> impl Fn(&str) -> Re
     move |text| (!text.trim().eq_ignore_ascii_case("none")).then(|| value(text)).transpose().map(Clearable)
 }
 
-/// The API's advice, with flags in place of its fields.
-pub fn in_flags(advice: &str) -> String {
-    let flags = [
-        ("{\"refund\": true}", "--refund"),
-        ("{\"force\": true}", "--force"),
-        ("{\"revive\": true}", "--revive"),
-        ("closes_at: must be after opens_at", "--closes-at must be after --opens-at"),
-    ];
-    flags.into_iter().fold(advice.into(), |advice, (field, flag)| advice.replace(field, flag))
-}
-
 /// Units to add, or to withdraw if negative.
 pub fn units(text: &str) -> Result<i64, String> {
     let (units, most) = (integer(text)?, Stock::MAX.get());
