@@ -54,3 +54,13 @@ pub fn three_decimals(header: &Header, rows: &[Row]) -> Option<Remark> {
     (header.separator != b',' && rows.iter().all(has_them))
         .then(|| Remark::at(row.line, format!("stock {}: {cause}", quoted(row.cell(header.stock)))))
 }
+
+/// `1,0000` alone may be a slip for `10,000`. A whole column that ends so was saved with four decimals.
+pub fn drop_four_decimals(header: &Header, rows: &mut [Row]) {
+    const ZEROS: &str = ",0000";
+    if rows.len() > 1 && rows.iter().all(|row| row.cell(header.stock).ends_with(ZEROS)) {
+        for cell in rows.iter_mut().map(|row| &mut row.cells[header.stock]) {
+            cell.truncate(cell.len() - ZEROS.len());
+        }
+    }
+}

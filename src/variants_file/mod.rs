@@ -68,7 +68,8 @@ struct Listed {
 pub fn read(bytes: &[u8], options: &Options) -> Result<Reading, Vec<Remark>> {
     let text = rows::decoded(bytes).map_err(|error| vec![error])?;
     let (header, rows) = Header::find(&text, options.columns.as_ref()).map_err(|error| vec![error])?;
-    let (rows, mut notes) = rows_with_stock(&header, rows, options).map_err(|error| vec![error])?;
+    let (mut rows, mut notes) = rows_with_stock(&header, rows, options).map_err(|error| vec![error])?;
+    commas::drop_four_decimals(&header, &mut rows);
 
     let (mut listed, mut errors, mut doubts) = (Vec::new(), Vec::new(), Vec::new());
     let mut lines = HashMap::new();

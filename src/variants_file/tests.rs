@@ -43,6 +43,7 @@ fn a_file_means_the_same_however_it_was_saved() {
         "Sneaker drop, week 3\t\t\n\n id \tSTOCK\tlimit_per_user\n\t\t\n042\t1 000\nsocks\t5.0\t2\n\n",
         "sep=,\r,stock,name,id,limit_per_user\r0,\"1,000\",Shoe,=\"042\"\r1,5,Socks, \"socks\",2,\r",
         "id;stock;limit-per-user\n042;1.000,00;\nsocks;5,00;2,00",
+        "id;stock;limit_per_user\n042;1000,0000;\nsocks;5,0000;2",
         "ｉｄ|stock|limit_per_user\n042|１０００|\nsocks|5.0000|２",
         "id,note,stock,limit_per_user\n042,\"wide,\n\"\"very\"\" wide\",1000,\nsocks,12\" long,5,2",
     ] {
@@ -58,6 +59,7 @@ fn what_cannot_be_read_is_refused_with_its_line_even_as_it_is() {
         ("id;stock\r\n\r\n\r\n42;1.000", "line 4: stock `1.000`"),
         ("id,stock,note\n41,1,\"two\r\nlines\"\n\n42,x", "line 5: stock `x`"),
         ("id;stock\n41;0,000\n42;100,000\n43;25,000", "line 3: stock `100,000`: its comma"),
+        ("id;stock\n42;5\n43;1,0000", "line 3: stock `1,0000`"),
         ("id,stock\n42,1,000", "line 2: it has more cells"),
         ("id,stock\n42,1\n43,\n", "line 3: stock ``"),
         ("id,stock\n42,-1", "line 2: stock `-1`"),
