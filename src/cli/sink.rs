@@ -28,7 +28,8 @@ pub struct Flags {
     #[command(flatten)]
     redis: RedisFlags,
 
-    /// Keep the orders in this database: postgres://user:password@host:5432/database[?sslmode=verify-full]
+    /// Keep the orders in this database: postgres://user:password@host:5432/database[?sslmode=verify-full]. What
+    /// the URL leaves out comes from PGSSLMODE, PGPASSWORD and the other variables of psql
     #[arg(long, env = "SECKILL_POSTGRES", value_name = "URL", hide_env_values = true, group = "destination")]
     postgres: Option<String>,
 

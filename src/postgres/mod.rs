@@ -1,6 +1,10 @@
 //! How the sink and the lock table reach PostgreSQL.
 
 mod certificate;
+mod encryption;
+mod home_files;
+mod options;
+mod places;
 mod schema;
 mod target;
 mod tls;

@@ -48,6 +48,10 @@ pub fn connector(check: Check, roots: Option<&str>, identity: Option<(String, St
     Ok(MakeRustlsConnect::new(config))
 }
 
+pub fn has_key(file: &str) -> bool {
+    PrivateKeyDer::from_pem_file(file).is_ok()
+}
+
 fn load(option: &str, file: &str) -> Result<Vec<CertificateDer<'static>>> {
     let certificates: Vec<_> = CertificateDer::pem_file_iter(file)
         .and_then(Iterator::collect)

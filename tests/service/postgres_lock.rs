@@ -117,3 +117,20 @@ async fn bad_input_is_named_and_the_password_never_is() {
         assert!(matches!(client.fenced_lock(name), Err(Error::InvalidInput(_))));
     }
 }
+
+#[tokio::test]
+async fn of_several_servers_the_primary_is_found_behind_a_silent_one_and_a_standby() {
+    let mut primary = Postgres::start().await.unwrap();
+    let standby = primary.start_standby(primary.port).await.unwrap();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let hosts = format!("@{},127.0.0.1:{},", silent.local_addr().unwrap(), standby.port);
+    for options in ["connect_timeout=1", "connect_timeout=1&target_session_attrs=primary"] {
+        let client = Client::connect(&format!("{}?{options}", primary.url().replace('@', &hosts))).await.unwrap();
+        client.fenced_lock("found").unwrap().acquire_within(LONG).await.unwrap().release().await.unwrap();
+    }
+    let refusal = async |attributes: &str| {
+        Client::connect(&format!("{}?target_session_attrs={attributes}", standby.url())).await.unwrap_err()
+    };
+    assert!(matches!(refusal("primary").await, Error::Unavailable(cause) if cause.contains("does not allow writes")));
+    assert!(matches!(refusal("standby").await, Error::InvalidInput(cause) if cause.contains("has to write")));
+}

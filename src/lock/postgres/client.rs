@@ -19,13 +19,16 @@ pub struct Client {
 }
 
 impl Client {
-    /// Connects to a `postgres://` URL. `sslmode` and `sslrootcert` mean what they do to `psql`.
+    /// Connects to a `postgres://` URL. Its options mean what they do to `psql`. What it leaves out is taken
+    /// as `psql` takes it: from `PGSSLMODE`, `PGPASSWORD` and the other `PG…` variables, from `~/.pgpass`, and
+    /// from a service's file. Of several hosts, the one that takes writes is used.
     ///
     /// The first client makes the tables `seckill_locks` and `seckill_lock_format`. From then on a role
     /// needs only to read both, and to insert into and update the first.
     ///
     /// # Errors
-    /// [`Error::InvalidInput`] for a bad URL. [`Error::Unavailable`] if PostgreSQL refuses or does not
+    /// [`Error::InvalidInput`] for a bad URL or variable, or one that asks for a protection which this client
+    /// lacks, such as `sslcrl`. [`Error::Unavailable`] if PostgreSQL refuses or does not
     /// answer in 10 s, or if a later version of this crate has changed the tables.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         let target = Target::parse(url, "seckill lock").map_err(|error| Error::InvalidInput(format!("{error:#}")))?;

@@ -3,7 +3,7 @@
 use futures_util::future::join_all;
 
 use super::{Stack, expect_failure, expect_the_export, running, sale_on, sink, trade};
-use crate::harness::{Certificate, Pooler, Postgres, Sql, single_redis};
+use crate::harness::{BINARY, Certificate, Pooler, Postgres, Program, Sql, single_redis};
 use seckill::sandbox::RedisServer;
 
 #[tokio::test]
@@ -65,6 +65,37 @@ async fn tls_checks_as_much_as_sslmode_asks() {
     for mode in ["require", "verify-ca", "verify-full"] {
         expect_failure(by_name(&trusting(mode, &strangers)), 1, "invalid peer certificate").await;
     }
+}
+
+#[tokio::test]
+async fn the_variables_of_psql_fill_in_the_url() {
+    let (ours, strangers, home) =
+        (Certificate::of("localhost"), Certificate::of("localhost"), tempfile::tempdir().unwrap());
+    let pem = ours.with_key();
+    let (redis, plain, encrypted) = tokio::join!(single_redis(), Postgres::start(), Postgres::with_tls(&pem));
+    let (redis_url, plain, encrypted) = (redis.url(), plain.unwrap(), encrypted.unwrap());
+    let sink_in = |url: &str, variables: &[(&str, &str)]| {
+        let own = [("SECKILL_REDIS", &*redis_url), ("SECKILL_POSTGRES", url), ("HOME", home.path().to_str().unwrap())];
+        Program::start(BINARY, &["sink"], &[&own, variables].concat())
+    };
+    let strict = [("PGSSLMODE", "verify-full")];
+    expect_failure(sink_in(&plain.url(), &strict), 1, "does not support TLS (with PGSSLMODE from the environment)")
+        .await;
+    running(sink_in(&format!("{}?sslmode=disable", plain.url()), &strict)).await;
+
+    let (port, our_root, their_root) = (encrypted.port.to_string(), ours.path(), strangers.path());
+    let place = [("PGHOST", "localhost"), ("PGHOSTADDR", "127.0.0.1"), ("PGPORT", &port), ("PGDATABASE", "postgres")];
+    let login = [("PGUSER", "shop"), ("PGPASSWORD", Postgres::PASSWORD), ("PGAPPNAME", "by variables")];
+    let with_only = |more: &[(&str, &str)]| sink_in("postgres://", &[&place[..], &login, &strict, more].concat());
+    let _sink = running(with_only(&[("PGSSLROOTCERT", &our_root)])).await;
+    let sessions =
+        "SELECT FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE ssl AND application_name = 'by variables'";
+    assert!(!encrypted.rows(sessions).await.is_empty());
+    expect_failure(with_only(&[("PGSSLROOTCERT", &their_root)]), 1, "invalid peer certificate").await;
+
+    std::fs::create_dir(home.path().join(".postgresql")).unwrap();
+    std::fs::copy(&their_root, home.path().join(".postgresql/root.crt")).unwrap();
+    expect_failure(sink_in(&encrypted.url(), &[("PGSSLMODE", "require")]), 1, "invalid peer certificate").await;
 }
 
 #[tokio::test]
