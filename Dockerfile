@@ -4,6 +4,7 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/build/target,sharing=locked \
     CARGO_PROFILE_RELEASE_STRIP=true cargo build --release --locked --bin seckill \
+        --no-default-features --features service \
     && cp target/release/seckill /seckill
 
 FROM debian:12.11-slim

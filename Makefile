@@ -90,7 +90,7 @@ test-ecosystem: redis python redisson-peer test-interop
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	for feature in "" redis postgres zookeeper service; do \
+	for feature in "" redis postgres zookeeper service tools; do \
 		cargo clippy --locked --no-default-features --features "$$feature" -- -D warnings || exit; \
 	done
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib

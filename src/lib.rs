@@ -18,7 +18,7 @@ mod http;
 #[cfg(feature = "service")]
 mod ledger;
 pub mod lock;
-#[cfg(feature = "service")]
+#[cfg(feature = "tools")]
 mod measure;
 #[cfg(feature = "service")]
 mod numeral;
@@ -30,7 +30,7 @@ mod postgres;
 mod random;
 #[cfg(feature = "service")]
 mod sale;
-#[cfg(all(feature = "service", not(feature = "sandbox")))]
+#[cfg(all(feature = "tools", not(feature = "sandbox")))]
 mod sandbox;
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]

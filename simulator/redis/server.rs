@@ -54,11 +54,11 @@ impl Server {
     /// Any command that needs nothing but this server.
     pub fn run(&mut self, name: &str, arguments: &[Bytes]) -> Reply {
         match (name, arguments) {
-            ("CLIENT", _) => Reply::ok(),
+            ("CLIENT" | "UNWATCH", _) => Reply::ok(),
             ("HELLO", _) => Reply::Array(Vec::new()),
             ("TIME", _) => self.keyspace.run(name, arguments),
             _ if self.state == State::Loading => Reply::error("LOADING Redis is loading the dataset in memory"),
-            ("PING", _) => Reply::Status("PONG".into()),
+            ("PING", [message]) => Reply::Bulk(message.clone()),
             ("CLUSTER", _) => Reply::text(self.map.as_ref().expect("a cluster").describe(self.id, self.migrating)),
             ("SCRIPT", [_load, source]) => Reply::Bulk(self.load(source).sha.clone()),
             ("EVAL", [source, rest @ ..]) => {

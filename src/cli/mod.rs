@@ -2,19 +2,16 @@
 
 mod access_flags;
 mod admin;
-mod compare;
-mod demo;
-mod drill;
 mod flags;
 mod jwt_flags;
-mod lab;
 mod log;
-mod output;
 mod redis_flags;
 mod secrets;
 mod serve;
 mod signals;
 mod sink;
+#[cfg(feature = "tools")]
+mod tools;
 
 use std::process::ExitCode;
 
@@ -25,8 +22,6 @@ use tokio::runtime;
 #[derive(Parser)]
 #[command(name = "seckill", version)]
 enum Command {
-    /// Start a local Redis Cluster and the service, with a product to buy
-    Demo(demo::Flags),
     /// Run the service on your Redis
     Serve(serve::Flags),
     /// Create, watch and change products on a running service
@@ -35,15 +30,9 @@ enum Command {
     Order(admin::order::Flags),
     /// Copy every product's orders to PostgreSQL, or post their events to a webhook
     Sink(sink::Flags),
-    /// Measure segmented stock against the single lock
-    Compare(compare::Flags),
-    /// Run sales on a local Redis while breaking it, and check the promises
-    Drill(drill::Flags),
-    /// Run each classic lock recipe under each classic fault
-    Lab(lab::Flags),
-    /// One of the processes that the lab starts
-    #[command(hide = true)]
-    LabInstance,
+    #[cfg(feature = "tools")]
+    #[command(flatten)]
+    Tool(tools::Tool),
 }
 
 /// Flags that cannot be used as given, which only a command can tell.
@@ -63,8 +52,8 @@ pub fn run() -> ExitCode {
     let command =
         Command::parse_from(secrets::arguments(&Command::command()).unwrap_or_else(|usage| exit_with(&usage)));
     let (log, default_filter) = match &command {
-        // A demo makes admin writes of its own, whose lines would scroll its link off the screen.
-        Command::Demo(flags) => (flags.service.log, "info,seckill::http::trail=warn"),
+        #[cfg(feature = "tools")]
+        Command::Tool(tool) => tool.logging(),
         Command::Serve(flags) => (flags.service.log, "info"),
         Command::Sink(flags) => (flags.log, "info"),
         _ => (log::LogFlags::default(), "info"),
@@ -80,24 +69,19 @@ pub fn run() -> ExitCode {
 }
 
 fn execute(command: Command) -> anyhow::Result<()> {
-    let mut runtime = match command {
-        // The load driver leaves the other cores to what it measures.
-        Command::Compare(_) => runtime::Builder::new_current_thread(),
-        // The lab starts dozens at once.
-        Command::LabInstance => runtime::Builder::new_current_thread(),
+    let mut runtime = match &command {
+        #[cfg(feature = "tools")]
+        Command::Tool(tool) if tool.wants_one_thread() => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
     runtime.enable_all().build()?.block_on(async {
         match command {
-            Command::Demo(flags) => demo::run(flags).await,
             Command::Serve(flags) => serve::run(flags).await,
             Command::Product(flags) => admin::product::run(flags).await,
             Command::Order(flags) => admin::order::run(flags).await,
             Command::Sink(flags) => sink::run(flags).await,
-            Command::Drill(flags) => drill::run(flags).await,
-            Command::Lab(flags) => lab::run(flags).await,
-            Command::LabInstance => crate::measure::lab::instance::run().await,
-            Command::Compare(flags) => compare::run(flags).await,
+            #[cfg(feature = "tools")]
+            Command::Tool(tool) => tool.run().await,
         }
     })
 }

@@ -39,8 +39,9 @@
 //! | one holder at a time, without Redis | [`zookeeper`], [`postgres`] |
 //!
 //! # Cargo features
-//! `redis`, `zookeeper` and `postgres` each bring one back end. The default, `service`, brings all
-//! three and the `seckill` command.
+//! `redis`, `zookeeper` and `postgres` each bring one back end. `service` brings Redis's and
+//! PostgreSQL's, and the `seckill` command that a shop runs. The default, `tools`, brings all of that, and
+//! the command's demo, measurements and drills.
 
 mod error;
 mod guard;

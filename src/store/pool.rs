@@ -1,5 +1,6 @@
 //! The connections to one Redis.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -9,16 +10,17 @@ use redis::{AsyncConnectionConfig, Pipeline, Value};
 use tokio::time::{Instant, timeout};
 
 use super::StoreError;
-use super::server::{Server, TIMEOUT};
+use super::server::{Connector, Server, TIMEOUT};
 
-/// A connection that was used this recently is handed out without a `PING`, which would double
-/// the round trips of a busy segment.
+/// A connection that was used this recently is handed out unchecked. `deadpool_redis` checks with
+/// `UNWATCH` and `PING`, which at each checkout would double the round trips of a busy segment.
 const TRUSTED_FOR: Duration = Duration::from_millis(500);
 
-pub struct Pool(managed::Pool<Connector>);
+pub struct Pool(managed::Pool<CheckWhenIdle>);
 
-struct Connector {
-    server: Server,
+/// Has `deadpool_redis` open each connection, and check those that have been idle.
+struct CheckWhenIdle {
+    connector: Arc<Connector>,
     /// A connection that was opened under a lower number is not used again.
     generation: AtomicU64,
 }
@@ -31,8 +33,9 @@ struct Connection {
 
 impl Pool {
     pub fn new(server: &Server, size: usize) -> Self {
-        let connector = Connector { server: server.clone(), generation: 0.into() };
-        let builder = managed::Pool::builder(connector).max_size(size).queue_mode(QueueMode::Lifo);
+        let manager =
+            CheckWhenIdle { connector: Connector::new(server, AsyncConnectionConfig::new()), generation: 0.into() };
+        let builder = managed::Pool::builder(manager).max_size(size).queue_mode(QueueMode::Lifo);
         Self(builder.build().expect("a pool without timeouts always builds"))
     }
 
@@ -55,14 +58,14 @@ impl Pool {
     }
 
     fn address(&self) -> String {
-        self.0.manager().server.address()
+        self.0.manager().connector.server.address()
     }
 }
 
 pub struct Checkout<'a> {
     pool: &'a Pool,
     /// `None` once its replies have come, and it is back in the pool.
-    connection: Option<Object<Connector>>,
+    connection: Option<Object<CheckWhenIdle>>,
 }
 
 impl Checkout<'_> {
@@ -86,20 +89,20 @@ impl Drop for Checkout<'_> {
     }
 }
 
-impl managed::Manager for Connector {
+impl managed::Manager for CheckWhenIdle {
     type Type = Connection;
     type Error = StoreError;
 
     async fn create(&self) -> Result<Connection, StoreError> {
         let generation = self.generation.load(Ordering::Relaxed);
-        let redis = self.server.connect(AsyncConnectionConfig::new()).await?;
+        let redis = self.connector.connect().await?;
         Ok(Connection { redis, generation, last_used: Instant::now() })
     }
 
-    async fn recycle(&self, connection: &mut Connection, _: &Metrics) -> RecycleResult<StoreError> {
+    async fn recycle(&self, connection: &mut Connection, metrics: &Metrics) -> RecycleResult<StoreError> {
         let is_usable = connection.generation == self.generation.load(Ordering::Relaxed)
             && (connection.last_used.elapsed() < TRUSTED_FOR
-                || redis::cmd("PING").exec_async(&mut connection.redis).await.is_ok());
+                || self.connector.manager.recycle(&mut connection.redis, metrics).await.is_ok());
         if is_usable { Ok(()) } else { Err(RecycleError::message("stale")) }
     }
 }

@@ -4,11 +4,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use deadpool::managed::Manager;
 use redis::aio::MultiplexedConnection;
 use redis::io::AsyncDNSResolver;
-use redis::{
-    AsyncConnectionConfig, Client, ConnectionAddr, ConnectionInfo, RedisConnectionInfo, RedisFuture, RedisResult,
-};
+use redis::{AsyncConnectionConfig, ConnectionAddr, ConnectionInfo, RedisConnectionInfo, RedisFuture, RedisResult};
 
 use super::StoreError;
 use crate::threads::Threads;
@@ -36,32 +35,58 @@ impl Server {
     }
 
     pub async fn connect(&self, config: AsyncConnectionConfig) -> Result<MultiplexedConnection, StoreError> {
+        Connector::new(self, config).connect().await
+    }
+}
+
+/// Runs `deadpool_redis`'s manager with our timeouts, on the server's [`Threads`].
+pub struct Connector {
+    pub server: Server,
+    pub manager: deadpool_redis::Manager,
+    /// For the simulator's connections, since the manager can open only real sockets.
+    #[cfg(feature = "sandbox")]
+    config: AsyncConnectionConfig,
+}
+
+impl Connector {
+    pub fn new(server: &Server, config: AsyncConnectionConfig) -> Arc<Self> {
         let mut config = config.set_connection_timeout(Some(TIMEOUT)).set_response_timeout(Some(TIMEOUT));
-        let mut address = self.info.addr().clone();
+        let mut address = server.info.addr().clone();
         // The `redis` crate checks a certificate against the host that it dials. So it is told to
         // dial the certificate's name, and the name is resolved to the real host.
-        if let (ConnectionAddr::TcpTls { host, .. }, Some(name)) = (&mut address, &self.tls_name) {
+        if let (ConnectionAddr::TcpTls { host, .. }, Some(name)) = (&mut address, &server.tls_name) {
             config = config.set_dns_resolver(ResolveTo(std::mem::replace(host, name.to_string())));
         }
-        // A connection is served by the runtime that opened it.
-        let opening = Self { info: self.info.clone().set_addr(address), ..self.clone() }.open(config);
-        let opened = self.threads.run(opening).await.map_err(StoreError::not_applied)?;
-        opened
-            .map_err(|error| StoreError::not_applied(format!("cannot connect to Redis at {}: {error}", self.address())))
+        Arc::new(Self {
+            server: server.clone(),
+            #[cfg(feature = "sandbox")]
+            config: config.clone(),
+            manager: deadpool_redis::Manager::new_with_config(server.info.clone().set_addr(address), config)
+                .expect("an address that is already parsed is not refused"),
+        })
     }
 
-    async fn open(self, config: AsyncConnectionConfig) -> RedisResult<MultiplexedConnection> {
+    pub async fn connect(self: &Arc<Self>) -> Result<MultiplexedConnection, StoreError> {
+        // A connection is served by the runtime that opened it.
+        let opened = self.server.threads.run(Arc::clone(self).open()).await.map_err(StoreError::not_applied)?;
+        opened.map_err(|error| {
+            StoreError::not_applied(format!("cannot connect to Redis at {}: {error}", self.server.address()))
+        })
+    }
+
+    async fn open(self: Arc<Self>) -> RedisResult<MultiplexedConnection> {
         #[cfg(feature = "sandbox")]
-        if let Some(host) = &self.threads.host {
+        if let Some(host) = &self.server.threads.host {
             let opening = async {
-                let stream = host.connect(&self.address()).await?;
-                MultiplexedConnection::new_with_config(self.info.redis_settings(), stream, config).await
+                let stream = host.connect(&self.server.address()).await?;
+                MultiplexedConnection::new_with_config(self.server.info.redis_settings(), stream, self.config.clone())
+                    .await
             };
             let (connection, driver) = tokio::time::timeout(TIMEOUT, opening).await.map_err(std::io::Error::from)??;
-            self.threads.spawn(driver);
+            self.server.threads.spawn(driver);
             return Ok(connection);
         }
-        Client::open(self.info)?.get_multiplexed_async_connection_with_config(&config).await
+        self.manager.create().await
     }
 }
 

@@ -9,8 +9,8 @@ use futures_util::FutureExt;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::task::JoinSet;
 
-use super::flags::ServiceFlags;
-use super::signals::stop_requested;
+use crate::cli::flags::ServiceFlags;
+use crate::cli::signals::stop_requested;
 use crate::client::Client;
 use crate::http::{self, Access, Patience};
 use crate::ledger::{SegmentCount, Settings, Stock};

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::output::OutputFile;
-use super::signals::stop_requested;
+use crate::cli::signals::stop_requested;
 use crate::measure::lab::{Cell, Fault, Lab, Recipe, Run};
 
 /// The cell whose timeline is printed as an example, after a grid of several cells.

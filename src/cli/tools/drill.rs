@@ -4,9 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use serde_json::json;
 
-use super::flags::DurabilityFlag;
+use crate::cli::flags::DurabilityFlag;
 use super::output::OutputFile;
-use super::signals::stop_requested;
+use crate::cli::signals::stop_requested;
 use crate::measure::drill::{Drill, Row};
 
 const HEADING: &str = "drill               seed  acknowledged  lost  doubled  oversold  false sold out  \

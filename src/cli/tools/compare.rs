@@ -4,8 +4,8 @@ use std::pin::pin;
 use anyhow::{Result, bail, ensure};
 
 use super::output::OutputFile;
-use super::redis_flags::{POLICY, redis_seeds};
-use super::signals::stop_requested;
+use crate::cli::redis_flags::{POLICY, redis_seeds};
+use crate::cli::signals::stop_requested;
 use crate::measure::compare::{Method, compare};
 use crate::measure::report;
 use crate::sandbox::Cluster;
