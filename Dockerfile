@@ -1,3 +1,4 @@
+# The cache mounts need BuildKit. Before Docker 23, set DOCKER_BUILDKIT=1.
 FROM rust:1.95.0-slim-bookworm AS build
 WORKDIR /build
 COPY . .

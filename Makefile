@@ -48,10 +48,10 @@ compare: redis
 	@$(SECKILL) compare --json target/compare.json --report target/compare.html $(ARGS)
 
 ## Measure the service against its peers. Sections and flags go in ARGS; try --help.
-bench: redis redisson-peer
+bench: redis python redisson-peer
 	@scripts/install-tools wrk oha openssl
 	@cargo build --release --locked $(PEERS)
-	@$(WITH_TOOLS) python3 -m loadtest.bench $(ARGS)
+	@$(WITH_TOOLS) $(PYTHON) -m loadtest.bench $(ARGS)
 
 ## Measure the lock against Redisson's. ARGS is the number of rounds.
 bench-locks: redis interop-peer

@@ -27,11 +27,9 @@ x-instance: &instance
     SECKILL_REDIS: &redis-urls redis://redis-1:6379,redis://redis-2:6379,redis://redis-3:6379
     SECKILL_ADMIN_TOKEN: *admin-token
     SECKILL_TRUST_USER_ID: "true"
-    # Longer than HAProxy keeps a connection, or it could send a request down one that is closing.
-    SECKILL_IDLE_TIMEOUT: 90s
     SECKILL_SIMULATE_WORK: ${SECKILL_SIMULATE_WORK:-0ms}
   depends_on:
-    cluster: {condition: service_completed_successfully}
+    cluster: &completed {condition: service_completed_successfully}
 
 services:
   # The servers remember each other by address, in their volumes. So each keeps its address from one
@@ -66,6 +64,8 @@ services:
     entrypoint: [sh, /etc/seckill/form-cluster.sh]
     command: ["redis-1:6379", "redis-2:6379", "redis-3:6379", "redis-4:6379", "redis-5:6379", "redis-6:6379"]
     volumes: ["./deploy/form-cluster.sh:/etc/seckill/form-cluster.sh:ro"]
+    # The image declares /data as a volume, which would be left behind with no name.
+    tmpfs: [/data]
     depends_on:
       redis-1: &healthy {condition: service_healthy}
       redis-2: *healthy
@@ -83,8 +83,6 @@ services:
     restart: unless-stopped
     volumes: ["./deploy/haproxy.cfg:/etc/seckill/haproxy.cfg:ro"]
     ports: ["127.0.0.1:${SECKILL_PORT:-8080}:8080"]
-    # HAProxy takes as many connections as this allows.
-    ulimits: {nofile: 65536}
     healthcheck:
       <<: *health-timing
       test: [CMD-SHELL, "wget -q -O /dev/null http://127.0.0.1:8080/readyz"]
@@ -112,12 +110,17 @@ services:
       - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
       - ./grafana/alerts.yml:/etc/prometheus/alerts.yml:ro
       - prometheus:/prometheus
+    configs: [{source: admin-token, target: /etc/prometheus/admin-token}]
     ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
     healthcheck:
       <<: *health-timing
       # It is ready seconds before its first scrape, and would miss the start of k6's sale.
       test: [CMD-SHELL, "wget -q -O - http://127.0.0.1:9090/api/v1/targets | grep -q 'health.:.up'"]
-    depends_on: {seckill-1: *healthy, seckill-2: *healthy}
+    depends_on:
+      seckill-1: *healthy
+      seckill-2: *healthy
+      # `up --wait` takes the end of a container for a failure, unless a lasting service waits for that end.
+      product: *completed
 
   grafana:
     image: grafana/grafana:12.1.1
@@ -164,10 +167,12 @@ services:
       SECKILL_REDIS: *redis-urls
       SECKILL_POSTGRES: postgres://shop:${POSTGRES_PASSWORD:-local-password}@postgres/shop
       SECKILL_METRICS_LISTEN: 0.0.0.0:8080
-    # The image's check asks for /readyz, which a sink does not have.
-    healthcheck: {disable: true}
+    healthcheck:
+      <<: *health-timing
+      # The image's own check asks for /readyz, which a sink does not have.
+      test: [CMD, bash, /usr/local/bin/is-ready.sh, /healthz]
     depends_on:
-      cluster: {condition: service_completed_successfully}
+      cluster: *completed
       postgres: *healthy
 
   k6:
@@ -180,6 +185,10 @@ services:
       K6_NO_USAGE_REPORT: "true"
     volumes: ["./loadtest:/loadtest:ro"]
     depends_on: {balancer: *healthy, prometheus: *healthy}
+
+configs:
+  # For Prometheus, since /metrics needs a token.
+  admin-token: {content: *admin-token}
 
 networks:
   default:

@@ -39,9 +39,9 @@ spec:
             # Kubernetes updates the file with the secret, and the instances follow it.
             - {name: SECKILL_ADMIN_TOKENS, value: /secrets/admin-tokens}
             - {name: SECKILL_JWT_JWKS_FILE, value: /secrets/jwt-jwks}
+            - {name: SECKILL_JWT_ISSUER, valueFrom: {secretKeyRef: {name: seckill, key: jwt-issuer}}}
+            - {name: SECKILL_JWT_AUDIENCE, valueFrom: {secretKeyRef: {name: seckill, key: jwt-audience}}}
             - {name: SECKILL_MIN_REPLICAS, value: "1"}
-            # Longer than the ingress keeps a connection.
-            - {name: SECKILL_IDLE_TIMEOUT, value: 90s}
             - {name: SECKILL_LOG_FORMAT, value: json}
           ports:
             - {name: http, containerPort: 8080}

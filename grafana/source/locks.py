@@ -24,7 +24,7 @@ def orders(side: str) -> str:
 
 
 def peak(side: str) -> Panel:
-    return figure(f"{side}: peak orders a second", "The most in the time shown.", orders(side), reducer="max")
+    return figure(f"{side}: peak orders a second", "The most in the time shown.", orders(side), is_peak=True)
 
 
 def queue(side: str) -> Panel:

@@ -10,6 +10,7 @@ from grafana_foundation_sdk.models import dashboard as model
 DATA_SOURCE = style.DataSourceRef(type_val="prometheus", uid="prometheus")
 TAG = "seckill"
 WINDOW = "[$__rate_interval]"
+UNKNOWN = "unknown"
 
 # A series with one of these names has the same colour in every panel.
 COLOURS = {
@@ -50,24 +51,34 @@ def figure(
     query: str,
     *,
     unit: str = "short",
-    reducer: str = "lastNotNull",
+    is_peak: bool = False,
     red_from: float | None = None,
     red_below: float | None = None,
 ) -> Panel:
-    """One big number over its history. With a bound it is green or red, and otherwise plain."""
+    """One big number: the present value, or the peak of the time shown. With a bound it is green or red.
+
+    The present value comes from an instant query. Over a range, Grafana would show the last value of a series
+    that has ended, such as the stock from before a segment was lost.
+    """
     steps = [model.Threshold(color="text")]
     if red_from is not None:
         steps = [model.Threshold(color="green"), model.Threshold(color="red", value=red_from)]
     if red_below is not None:
         steps = [model.Threshold(color="red"), model.Threshold(color="green", value=red_below)]
+    # Without a colour of its own, an unknown figure would have the first step's, which may be green.
+    unknown = model.DashboardSpecialValueMapOptions(
+        match=model.SpecialValueMatch.NULL_AND_NAN, result=model.ValueMappingResult(text=UNKNOWN, color="text")
+    )
     panel = (
         stat.Panel()
         .height(4)
-        .graph_mode(style.BigValueGraphMode.AREA)
-        .reduce_options(common.ReduceDataOptions().calcs([reducer]))
+        .graph_mode(style.BigValueGraphMode.AREA if is_peak else style.BigValueGraphMode.NONE)
+        .reduce_options(common.ReduceDataOptions().calcs(["max" if is_peak else "last"]))
+        .no_value(UNKNOWN)
+        .mappings([model.SpecialValueMap(options=unknown)])
         .thresholds(dashboard.ThresholdsConfig().mode(model.ThresholdsMode.ABSOLUTE).steps(steps))
     )
-    return _filled(panel, title, description, {title: query}, unit)
+    return _filled(panel, title, description, {title: query}, unit, is_instant=not is_peak)
 
 
 def board(title: str, description: str, sections: Mapping[str, Sequence[Sequence[Panel]]]) -> dashboard.Dashboard:
@@ -103,7 +114,8 @@ def quantile(rank: int, bucket_rates: str) -> str:
     return f"histogram_quantile({rank / 100}, sum by (le) ({bucket_rates}))"
 
 
-def _filled(panel: Panel, title: str, description: str, queries: Queries, unit: str) -> Panel:
+def _filled(panel: Panel, title: str, description: str, queries: Queries, unit: str, is_instant: bool = False) -> Panel:
     for name, (legend, query) in zip(ascii_uppercase, queries.items(), strict=False):
-        panel.with_target(prometheus.Dataquery().ref_id(name).expr(query).legend_format(legend).range())
+        target = prometheus.Dataquery().ref_id(name).expr(query).legend_format(legend)
+        panel.with_target(target.instant() if is_instant else target.range())
     return panel.title(title).description(description).datasource(DATA_SOURCE).unit(unit)

@@ -6,10 +6,13 @@ from binascii import crc_hqx
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import Any
 
-from . import resp
-from .process import BenchError, Process, running, until
+from redis import Redis
+
+from .process import PATIENCE_SECONDS, BenchError, Process, running, until
 
 SLOTS = 16_384
 # Below the ports that the kernel hands to outgoing connections, also with 10,000 added for the gossip.
@@ -32,11 +35,15 @@ class Server:
     def url(self, is_far: bool = False) -> str:
         return f"redis://127.0.0.1:{self.port + FAR * is_far}"
 
-    def ask(self, *words: object) -> str:
-        return resp.ask(self.port, *words)
+    @cached_property
+    def client(self) -> Redis:
+        return Redis.from_url(self.url(), decode_responses=True, socket_timeout=PATIENCE_SECONDS)
 
-    def info(self) -> dict[str, str]:
-        return dict(line.split(":", 1) for line in self.ask("INFO").splitlines() if ":" in line)
+    def ask(self, *words: object) -> Any:
+        return self.client.execute_command(*words)  # type: ignore[no-untyped-call]
+
+    def info(self) -> dict[str, Any]:
+        return dict(self.ask("INFO"))
 
     def cpu_seconds(self) -> float:
         info = self.info()
@@ -44,7 +51,7 @@ class Server:
 
     def is_idle(self) -> bool:
         info = self.info()
-        return info["lazyfree_pending_objects"] == info["aof_rewrite_in_progress"] == "0"
+        return bool(info["lazyfree_pending_objects"] == info["aof_rewrite_in_progress"] == 0)
 
 
 @dataclass
@@ -97,7 +104,7 @@ class Cluster:
 
     def _is_formed(self) -> bool:
         return (
-            all("state=online" in primary.info().get("slave0", "") for primary in self.primaries)
+            all(primary.info().get("slave0", {}).get("state") == "online" for primary in self.primaries)
             and all(view.count("slave") == len(self.replicas) and "slave - " not in view for view in self._views())
             and all("cluster_state:ok" in server.ask("CLUSTER", "INFO") for server in self.servers)
         )

@@ -50,7 +50,7 @@ class Peer(Service):
         sold, left, held, violations = 0, 0, 0, []
         for primary, prefix in self._segments(product):
             reply = primary.ask("EVAL", RECOUNT, len(KEYS), *(prefix + key for key in KEYS))
-            available, ordered, logged, allowed, holds = map(int, reply.split())
+            available, ordered, logged, allowed, holds = map(int, reply)
             if available < 0 or not ordered == logged == allowed:
                 violations.append(f"{prefix} {available} left, {ordered} ordered, {logged} logged, {allowed} allowed")
             sold, left, held = sold + ordered, left + available, held + holds

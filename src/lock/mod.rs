@@ -38,6 +38,13 @@
 //! | a majority of independent Redis servers | [`Redlock`] |
 //! | one holder at a time, without Redis | [`zookeeper`], [`postgres`] |
 //!
+//! # Redis must not evict
+//! Use a Redis with `maxmemory-policy noeviction`, which this library does not check. A lease is an
+//! expiry, so under a `volatile-*` policy a full Redis may evict a held lock. A second holder then gets
+//! in, and the first learns of it only at its next renewal. An `allkeys-*` policy may also evict the
+//! count of fencing tokens, which then start again from 1, as well as a semaphore's permits and a
+//! latch's count.
+//!
 //! # Cargo features
 //! `redis`, `zookeeper` and `postgres` each bring one back end. `service` brings Redis's and
 //! PostgreSQL's, and the `seckill` command that a shop runs. The default, `tools`, brings all of that, and

@@ -36,7 +36,7 @@ async fn read_stock(listing: &Listing, product: &Product) -> Reading {
     }
     let began = Instant::now();
     let Ok(reads) = timeout(READ_PATIENCE, product.segments.read(Scope::All, Ack::Primary)).await else {
-        return Vec::new();
+        return vec![None; product.segments.len()];
     };
     let figures = |read: Snapshot| {
         (Counters::sum(read.counters.values()), if read.rules.has_closed_its_line() { 0 } else { read.waiting })
@@ -53,7 +53,9 @@ pub async fn read(store: &Store, listings: &[Arc<Listing>], products: &[Arc<Prod
         for node in topology.primaries() {
             let (health, labels) = (node.health(), [("node", node.address().to_owned())]);
             gauge!("seckill_redis_up", &labels).set(u8::from(health.is_ok()));
-            gauge!("seckill_redis_healthy_replicas", &labels).set(health.unwrap_or(0));
+            if let Ok(replicas) = health {
+                gauge!("seckill_redis_healthy_replicas", &labels).set(replicas);
+            }
         }
         for ((listing, product), segments) in listings.iter().zip(products).zip(reads) {
             record_line(listing, &segments);
@@ -76,7 +78,10 @@ fn record_product(product: &Product) {
 fn record_line(listing: &Listing, reads: &Reading) {
     if listing.record.rules.line.is_some() {
         let labels = [("product", telemetry::label(&listing.record.id))];
-        gauge!("seckill_line_waiting", &labels).set(reads.iter().flatten().map(|read| read.1).sum::<u64>() as f64);
+        // A sum without some segments would show a shorter line than there is.
+        if let Some(waiting) = reads.iter().map(|read| read.map(|(_, waiting)| waiting)).sum::<Option<u64>>() {
+            gauge!("seckill_line_waiting", &labels).set(waiting as f64);
+        }
         gauge!("seckill_line_has_work", &labels).set(u8::from(listing.line_has_work.load(Ordering::Relaxed)));
     }
 }

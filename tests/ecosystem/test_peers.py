@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 import requests
+from redis import Redis
 
-from loadtest.bench import resp, throttle
+from loadtest.bench import throttle
 from loadtest.bench.cluster import FAR, local_cluster
 from loadtest.bench.load import ClosedLoop
 from loadtest.bench.process import BenchError, running
@@ -117,8 +118,8 @@ def test_several_far_instances_hold_and_confirm_every_order(peers, design):
         load = ClosedLoop(requests=400, connections=16, confirms=True)
         turn = take_turn(Arm(design, getattr(stage, design)("replicated"), load, Product(hold_seconds=600)))
         assert (turn.acknowledged, turn.failures) == (400, 0)
-        members = resp.ask(cluster.primaries[0].port + FAR, "CLUSTER", "NODES")
-        assert all(f":{primary.port + FAR}@" in members for primary in cluster.primaries)
+        members = Redis.from_url(cluster.primaries[0].url(is_far=True)).cluster("NODES")
+        assert all(f"127.0.0.1:{primary.port + FAR}" in members for primary in cluster.primaries)
 
 
 @pytest.mark.parametrize("limit", [throttle.throttled, throttle.duty_cycle])

@@ -17,6 +17,8 @@ use crate::store::{Call, Store, StoreError};
 /// Connections to Redis 7 or Valkey: single, with replicas, with Sentinel, or a cluster. Clones
 /// share them. They run on the tokio runtime that connected, and fail once that has shut down.
 ///
+/// Redis [must not evict keys](crate::lock#redis-must-not-evict), or a lock can have two holders.
+///
 /// Making a lock does not contact Redis. Its name is its Redis key, so use each name for one kind
 /// of lock. A name that is empty, or has braces that are not a `{hash tag}`, is
 /// [`Error::InvalidInput`].
