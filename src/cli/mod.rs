@@ -30,6 +30,8 @@ enum Command {
     Order(admin::order::Flags),
     /// Copy every product's orders to PostgreSQL, or post their events to a webhook
     Sink(sink::Flags),
+    /// List the sinks that a running service knows, or forget one
+    Sinks(admin::sinks::Flags),
     #[cfg(feature = "tools")]
     #[command(flatten)]
     Tool(tools::Tool),
@@ -80,6 +82,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Product(flags) => admin::product::run(flags).await,
             Command::Order(flags) => admin::order::run(flags).await,
             Command::Sink(flags) => sink::run(flags).await,
+            Command::Sinks(flags) => admin::sinks::run(flags).await,
             #[cfg(feature = "tools")]
             Command::Tool(tool) => tool.run().await,
         }

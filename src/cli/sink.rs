@@ -8,13 +8,14 @@ use futures_util::future::OptionFuture;
 
 use super::UsageError;
 use super::access_flags::address;
+use super::flags::DurabilityFlag;
 use super::log::LogFlags;
 use super::redis_flags::{POLICY, RedisFlags};
 use super::signals::stop_requested;
 use crate::postgres::Target;
 use crate::sale::{Options, Sales};
-use crate::sink::webhook::{self, Endpoint, EventType, Start};
-use crate::sink::{self, table};
+use crate::sink::webhook::{self, Endpoint, EventType, Start, Webhook};
+use crate::sink::{self, Progress, table};
 use crate::store::{Durability, Policy, Seeds, Store};
 use crate::threads::Threads;
 
@@ -52,9 +53,13 @@ pub struct Flags {
     )]
     webhook_types: Vec<EventType>,
 
-    /// Where the first run for this URL begins. Later ones go on from its place
-    #[arg(long, env = "SECKILL_WEBHOOK_FROM", value_enum, default_value = "now", ignore_case = true)]
-    webhook_from: Start,
+    /// Where a new URL begins [default: where the furthest-behind webhook stands, or else at the start]
+    #[arg(long, env = "SECKILL_WEBHOOK_FROM", value_enum, ignore_case = true)]
+    webhook_from: Option<Start>,
+
+    /// When an event is passed on
+    #[arg(long, env = "SECKILL_DURABILITY", value_enum, default_value = "replicated", ignore_case = true)]
+    durability: DurabilityFlag,
 
     /// Serve /metrics and /healthz here
     #[arg(long, env = "SECKILL_METRICS_LISTEN", value_name = "HOST:PORT", value_parser = address)]
@@ -71,35 +76,42 @@ pub async fn run(flags: Flags) -> Result<()> {
     let endpoint = flags.webhook.zip(flags.webhook_secret).map(|(url, secrets)| Endpoint::new(&url, &secrets));
     let endpoint = endpoint.transpose().map_err(|error| UsageError(format!("{error:#}")))?;
     let stop = stop_requested()?.shared();
-    flags.metrics_listen.map(sink::serve_metrics).transpose()?;
+    let types = if flags.webhook_types.is_empty() { EventType::usual() } else { flags.webhook_types };
+    let webhook = endpoint.map(|endpoint| Webhook {
+        receiver: Arc::new(endpoint),
+        types,
+        start: flags.webhook_from,
+        progress: Progress::of("webhook"),
+    });
+    let table_progress = target.as_ref().map(|_| Progress::of("postgres"));
+    let sinks = table_progress.iter().chain(webhook.as_ref().map(|webhook| &webhook.progress)).cloned().collect();
+    flags.metrics_listen.map(|address| sink::serve_metrics(address, sinks)).transpose()?;
 
     // A server that cannot be used at the start is most likely a mistake, so only later outages are waited out.
     let start = async {
         let database = OptionFuture::from(target.as_ref().map(table::Database::open)).await.transpose()?;
-        anyhow::Ok((database, open_sales(seeds).await?))
+        anyhow::Ok((database, open_sales(seeds, flags.durability.into()).await?))
     };
     let (database, sales) = tokio::select! {
         started = start => started?,
         () = stop.clone() => return Ok(()),
     };
     let copying = async {
-        let Some((target, database)) = target.as_ref().zip(database) else { return Ok(()) };
+        let (Some(target), Some(database), Some(progress)) = (&target, database, table_progress) else { return Ok(()) };
         tokio::select! {
-            Err(error) = table::run(Arc::clone(&sales), target, database) => Err(error),
+            Err(error) = table::run(Arc::clone(&sales), target, database, progress) => Err(error),
             () = stop.clone() => Ok(()),
         }
     };
     let posting = async {
-        let Some(endpoint) = endpoint else { return Ok(()) };
-        let types = if flags.webhook_types.is_empty() { EventType::usual() } else { flags.webhook_types };
-        webhook::run(&sales, endpoint, types, flags.webhook_from, stop.clone()).await
+        let Some(webhook) = webhook else { return Ok(()) };
+        webhook::run(&sales, webhook, stop.clone()).await
     };
     tokio::try_join!(copying, posting).map(drop)
 }
 
-async fn open_sales(seeds: Seeds) -> Result<Arc<Sales>> {
-    // A sink never tells of an order that a failover could take back.
-    let policy = Policy { durability: Durability::Replicated, migration_patience: REDIS_PATIENCE, ..POLICY };
+async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> {
+    let policy = Policy { durability, migration_patience: REDIS_PATIENCE, ..POLICY };
     let store = Store::open(seeds, policy, Threads::current());
     while let Err(error) = store.wait_until_reachable(REDIS_PATIENCE).await {
         if !error.is_loading() {

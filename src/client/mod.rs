@@ -1,6 +1,7 @@
 //! A typed client of the HTTP API.
 
 mod orders;
+mod sinks;
 
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use reqwest::{Method, RequestBuilder, Response, Url};
 use crate::http::{Problem, ProductList, PurchaseBody, RestockBody, SegmentList};
 use crate::ledger::{FeedLimit, ProductId, RuleChange, Settings};
 use crate::outbound;
-use crate::sale::{AuditReport, EventPage, OrderView, ProductView};
+use crate::sale::{AuditReport, Deletion, EventPage, OrderView, ProductView};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An audit of millions of orders sends nothing until it ends.
@@ -87,9 +88,11 @@ impl Client {
         Ok(send(self.request(Method::GET, &["products", id, "audit"])).await?.json().await?)
     }
 
-    pub async fn delete(&self, id: &ProductId, force: bool) -> Result<(), ClientError> {
+    pub async fn delete(&self, id: &ProductId, deletion: Deletion) -> Result<(), ClientError> {
         let mut url = self.url(&["products", id]);
-        url.set_query(force.then_some("force=true"));
+        let flags = [("force", deletion.force), ("discard_events", deletion.discard_events)];
+        url.query_pairs_mut()
+            .extend_pairs(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| (name, "true")));
         send(self.authorized(Method::DELETE, url)).await.map(drop)
     }
 

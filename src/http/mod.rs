@@ -15,6 +15,7 @@ mod room;
 mod route;
 mod routes;
 mod server;
+mod sinks;
 mod socket;
 mod spreadsheet;
 mod trail;
@@ -35,6 +36,7 @@ pub use problem::{Code, Problem};
 pub use products::{ProductList, RestockBody, SegmentList};
 pub use purchase::PurchaseBody;
 pub use server::{Listeners, Patience, listen, serve};
+pub use sinks::SinkList;
 
 use crate::sale::Sales;
 use route::Route;

@@ -9,7 +9,7 @@ use super::access::Admin;
 use super::input::{self, Json, MAX_PRODUCT_BODY, Query};
 use super::{Problem, Reply, Shared, json};
 use crate::ledger::{FeedLimit, IdempotencyKey, ProductId, RuleChange, Settings, Stock, VariantId};
-use crate::sale::{Freshness, ProductView, SegmentView};
+use crate::sale::{Deletion, Freshness, ProductView, SegmentView};
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct ProductList {
@@ -38,6 +38,9 @@ pub struct DeleteQuery {
     /// Needed if the product ever had orders.
     #[serde(default)]
     force: bool,
+    /// Do not wait for the sinks, though they then lose the events that they have not taken.
+    #[serde(default)]
+    discard_events: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -115,8 +118,8 @@ pub async fn delete(
     _: Admin,
     State(app): Shared,
     id: ProductId,
-    Query(query): Query<DeleteQuery>,
+    Query(DeleteQuery { force, discard_events }): Query<DeleteQuery>,
 ) -> Result<StatusCode, Problem> {
-    app.sales.delete(&id, query.force).await?;
+    app.sales.delete(&id, Deletion { force, discard_events }).await?;
     Ok(StatusCode::NO_CONTENT)
 }

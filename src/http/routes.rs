@@ -8,6 +8,7 @@ use super::products::{self, DeleteQuery, ListQuery, ProductList, RestockBody, Se
 use super::purchase::{self, PurchaseBody};
 use super::route::Caller::{Admin, Anyone, Buyer};
 use super::route::{Route, route};
+use super::sinks::{self, SinkList};
 use super::{openapi, page};
 use crate::ledger::{RuleChange, Settings};
 use crate::sale::{AuditReport, EventPage, OrderView, ProductView};
@@ -82,10 +83,10 @@ pub fn routes() -> Vec<Route> {
             .json::<ProductView>(200, "The product, with the change in force on every instance")
             .errors(&[LineDrawn, LineClosed]),
         route("DELETE /products/{id}", products::delete, "deleteProduct", Admin)
-            .about("Erase a product with its orders and events")
+            .about("Erase a product with its orders, once the sinks have taken its events")
             .query::<DeleteQuery>()
             .answer(204, "It is erased", None)
-            .errors(&[ProductHasOrders]),
+            .errors(&[ProductHasOrders, SinkBehind]),
         route("POST /products/{id}/restock", products::restock, "restock", Admin)
             .about("Add units or withdraw unsold ones; needs an idempotency key")
             .body::<RestockBody>()
@@ -111,6 +112,14 @@ pub fn routes() -> Vec<Route> {
         route("GET /products/{id}/audit", products::audit, "audit", Admin)
             .about("Recount the stock from the orders")
             .json::<AuditReport>(200, "What the recount found"),
+        route("GET /sinks", sinks::list, "listSinks", Admin)
+            .about("List the sinks that deletions wait for")
+            .json::<SinkList>(200, "Each sink that was seen in the last 7 days, and has not retired")
+            .errors(&[InvalidRequest, Unavailable]),
+        route("DELETE /sinks/{sink_id}", sinks::forget, "forgetSink", Admin)
+            .about("Forget a sink that is gone for good, with the events that it has not delivered")
+            .answer(204, "It is forgotten", None)
+            .errors(&[SinkNotFound]),
         route("GET /healthz", health::healthz, "liveness", Anyone)
             .about("Whether the process runs")
             .json::<Health>(200, "It does"),

@@ -46,7 +46,7 @@ impl Draft {
         if is_beyond_format_1 && !self.state.rules.lifted {
             return Ok(Outcome::NeedsLift);
         }
-        Ok(Outcome::Changed(self.replace(&order, new)))
+        self.replace(&order, new).map(Outcome::Changed)
     }
 
     /// Whether an order of this status takes this wish, from this caller.
@@ -92,11 +92,11 @@ impl Draft {
     pub fn lapse_if_due(&mut self, key: OrderKey) -> Result<Order, Refusal> {
         let order = self.find(key)?;
         if order.is_due(self.state.now) {
-            return Ok(self.replace(&order, Order { status: Status::Expired, ..order.clone() }));
+            return self.replace(&order, Order { status: Status::Expired, ..order.clone() });
         }
         let missed = self.state.rules.as_it_stands(order.clone());
         if missed.status != order.status {
-            self.record(Some(&order), &missed);
+            self.record(Some(&order), &missed)?;
         }
         Ok(missed)
     }
@@ -105,13 +105,12 @@ impl Draft {
         self.state.orders.get(&key).cloned().ok_or(Refusal::OrderNotFound)
     }
 
-    pub fn replace(&mut self, old: &Order, new: Order) -> Order {
+    pub fn replace(&mut self, old: &Order, new: Order) -> Result<Order, Refusal> {
         let version = old.version + 1;
         let items_version = if new.units == old.units { old.items_version() } else { version };
         let items_changed_in = new.first_units.as_ref().map(|_| items_version);
         let new = Order { version, items_changed_in, updated_at: self.state.now, ..new };
-        self.record(Some(old), &new);
-        new
+        self.record(Some(old), &new).map(|()| new)
     }
 }
 

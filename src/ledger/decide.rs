@@ -78,7 +78,7 @@ impl Draft {
             return Ok(Outcome::Short(units.clone()));
         }
         let order = self.with_its_units(self.new_order(purchase));
-        self.record(None, &order);
+        self.record(None, &order)?;
         Ok(Outcome::Created(order))
     }
 
@@ -140,7 +140,11 @@ impl Draft {
     }
 
     /// Stores an order's new version, and moves units from where the old one kept them to where this does.
-    pub fn record(&mut self, before: Option<&Order>, order: &Order) {
+    /// Every event is made here, so this is where a deletion stops them.
+    pub fn record(&mut self, before: Option<&Order>, order: &Order) -> Result<(), Refusal> {
+        if self.state.rules.deleting {
+            return Err(Refusal::Deleting);
+        }
         let none = Units::default();
         let had = before.filter(|before| before.status.has_units()).map_or(&none, |before| &before.units);
         let has = if order.status.has_units() { &order.units } else { &none };
@@ -172,6 +176,7 @@ impl Draft {
         self.state.last_event += 1;
         self.writes.events.push(Event { kind, order: order.clone() });
         self.state.orders.insert(order.key, order.clone());
+        Ok(())
     }
 
     /// The user's entries follow their account: into the line, out of it, or to another lane.

@@ -24,7 +24,7 @@ impl Draft {
         let arrived = (!is_drawn).then(|| self.state.now.0.cast_unsigned() * 1_000 + self.state.microseconds);
         let place = Place { priority: purchase.has_priority, arrived, ordinal };
         let order = Order { place: Some(place), ..self.new_order(purchase) };
-        self.record(None, &order);
+        self.record(None, &order)?;
         Ok(Outcome::Created(order))
     }
 
@@ -49,7 +49,7 @@ impl Draft {
         }
         // The clock is rounded down to the millisecond.
         self.writes.resting_until = (*rest > 0).then(|| now.plus_millis(rest + 1));
-        Ok(Outcome::Changed(self.replace(&order, self.with_its_units(order.clone()))))
+        self.replace(&order, self.with_its_units(order.clone())).map(Outcome::Changed)
     }
 
     /// Whether the product has a line, and this is not the current turn or not one for these units.

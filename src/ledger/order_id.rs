@@ -13,13 +13,18 @@ use siphasher::sip128::{Hasher128, SipHasher24};
 use super::{IdempotencyKey, SegmentIndex, UserId};
 
 /// One creation of a product. A product made again under the same id shares nothing with it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct CreationId(u64);
 
 impl CreationId {
     /// Keeps the 48 bits that an order id has room for.
     pub fn new(random: u64) -> Self {
         Self(random >> 16)
+    }
+
+    /// What the id of each of its orders begins with: the nine characters that hold nothing else.
+    pub fn order_id_prefix(self) -> String {
+        OrderId { creation: self, segment: 0, key: OrderKey([0; 13]) }.to_string()[..9].into()
     }
 }
 
@@ -85,7 +90,7 @@ impl fmt::Debug for Secret {
 }
 
 /// All that is needed to find an order, as 32 capital letters and digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
 #[schemars(inline, with = "String", extend("pattern" = "^[A-Za-z0-9]{1,32}$"))]
 pub struct OrderId {
     pub creation: CreationId,

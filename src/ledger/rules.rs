@@ -15,7 +15,7 @@ pub struct Rules {
     pub opens_at: Option<Timestamp>,
     pub closes_at: Option<Timestamp>,
     pub paused: bool,
-    /// Sales stop while a deletion counts the orders.
+    /// No order is made or changed while a deletion counts the orders, or waits for the sinks to take their events.
     pub deleting: bool,
     /// The product has used something that format 1 cannot store. The fields below are only set then.
     #[serde(skip_serializing_if = "is_false")]

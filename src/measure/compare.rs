@@ -216,7 +216,7 @@ impl Arm {
     }
 
     async fn remove_product(&self) {
-        match self.admin.delete(&self.product, true).await {
+        match self.admin.delete(&self.product, crate::sale::Deletion::FORCED).await {
             Err(ClientError::Refused(problem)) if problem.code == Code::ProductNotFound => {}
             Err(error) => tracing::warn!("product {} may be left in Redis: {error}", self.product),
             Ok(()) => {}

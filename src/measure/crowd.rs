@@ -67,7 +67,7 @@ pub fn one_unit(product: &ProductId, buyer: u64) -> PurchaseBody {
 }
 
 pub async fn start_over(admin: &Client, product: &ProductId, settings: &Settings) -> Result<(), ClientError> {
-    match admin.delete(product, true).await {
+    match admin.delete(product, crate::sale::Deletion::FORCED).await {
         Err(ClientError::Refused(problem)) if problem.code == Code::ProductNotFound => {}
         deleted => deleted?,
     }

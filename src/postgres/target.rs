@@ -129,6 +129,15 @@ impl Target {
     }
 }
 
+impl Target {
+    /// Tells one set of tables from another. It stays the same when a password or a certificate changes.
+    pub fn identity(&self) -> String {
+        let first = &self.servers[0];
+        let database = first.get_dbname().or(first.get_user());
+        [Some(&*address(first)), database, first.get_options()].map(Option::unwrap_or_default).join("\n")
+    }
+}
+
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "PostgreSQL at {}", address(&self.servers[0]))

@@ -23,6 +23,11 @@ const PRODUCTS: &str = "seckill:{catalog}:products";
 pub const CREATIONS: &str = "seckill:{catalog}:creations";
 const REVISION: &str = "seckill:{catalog}:revision";
 pub const ACTIVE: &str = "seckill:{catalog}:active";
+pub const DELETED: &str = "seckill:{catalog}:deleted";
+pub const SINKS: &str = "seckill:{catalog}:sinks";
+pub const AWAITED: &str = "seckill:{catalog}:awaited";
+
+const ANY_SINKS: &str = "*";
 
 /// This many products stay loaded and have metrics, even if they are idle: those last used or created.
 const IN_FOCUS_AT_LEAST: usize = 32;
@@ -161,6 +166,14 @@ impl Catalog {
         Ok(keys.try_for_each(|key| self.resources.store.check_takes_writes(key))?)
     }
 
+    /// Fails if the copy lacks a product whose record could not be read.
+    pub fn check_all_readable(&self) -> Result<(), SaleError> {
+        match self.unreadable.lock().len() {
+            0 => Ok(()),
+            count => Err(SaleError::Unreadable(format!("{count} of the catalog's records"))),
+        }
+    }
+
     /// Changes with every record.
     pub async fn revision(&self) -> Result<Option<Vec<u8>>, SaleError> {
         Ok(self.resources.store.run(Call::plain("GET", REVISION), Ack::Primary).await?)
@@ -176,12 +189,22 @@ impl Catalog {
     /// Replaces `old`, unless someone else has. Either way, returns the durable record as it now
     /// stands. To create a product, pass a new record as `old`: it expects that none is stored.
     pub async fn swap(&self, old: &Record, new: Option<&Record>) -> Result<Option<Record>, SaleError> {
+        self.swap_if(old, new, ANY_SINKS).await
+    }
+
+    /// Like [`Self::swap`] to the phase `Erasing`, but it also changes nothing if a sink is known beside these.
+    pub async fn begin_erasing(&self, old: &Record, sinks: &[String]) -> Result<Option<Record>, SaleError> {
+        self.swap_if(old, Some(&old.in_phase(Phase::Erasing)), &sinks.join(" ")).await
+    }
+
+    async fn swap_if(&self, old: &Record, new: Option<&Record>, sinks: &str) -> Result<Option<Record>, SaleError> {
         let asked_at = Instant::now();
-        let call = Call::script(&SWAP, &[PRODUCTS, CREATIONS, REVISION, ACTIVE])
+        let call = Call::script(&SWAP, &[PRODUCTS, CREATIONS, REVISION, ACTIVE, DELETED, SINKS, AWAITED])
             .arg(&*old.id)
             .arg(old.creation.to_string())
             .arg(&old.stored_as)
             .arg(new.map(Record::encode).unwrap_or_default())
+            .arg((new.is_none_or(|new| new.phase == Phase::Erasing), sinks))
             .with_deadline(asked_at + WRITE_LIFETIME);
         let record: Option<Vec<u8>> =
             self.resources.store.run(call, Ack::Barrier).await.map_err(SaleError::of_write)?;

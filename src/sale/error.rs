@@ -12,6 +12,13 @@ pub enum SaleError {
     ProductExists(ProductId),
     #[error("product `{0}` has had orders; add ?force=true to erase them with it")]
     ProductHasOrders(ProductId),
+    #[error(
+        "nothing is erased, as the product's events have not all been taken by {0}; try again once it has caught up, \
+         forget it if it is gone for good, or add ?discard_events=true"
+    )]
+    SinkBehind(String),
+    #[error("there is no such sink")]
+    SinkNotFound,
     #[error(transparent)]
     Refused(#[from] Refusal),
     #[error("variant `{0}`: {1}")]

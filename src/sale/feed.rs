@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::SaleError;
 use super::product::Product;
+use super::record::Record;
 use super::segment::PAGE;
 use super::views::{EventPage, EventView};
 use crate::ledger::{CreationId, Event, EventKind, Scope, Snapshot};
@@ -18,15 +19,32 @@ use crate::store::Ack;
 
 /// How many events of each segment have been read. Readers store it, so its encoding is a
 /// stored format, and the variant is its version.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Cursor {
     V1 { creation: CreationId, read: Vec<u64> },
 }
 
 impl Cursor {
-    /// Whether both are of one product, and not of two that had the same id.
-    pub fn is_of_the_product_of(&self, Self::V1 { creation: other, .. }: &Self) -> bool {
-        matches!(self, Self::V1 { creation, .. } if creation == other)
+    pub(super) fn of(record: &Record, read: Vec<u64>) -> Self {
+        Self::V1 { creation: record.creation, read }
+    }
+
+    pub fn creation(&self) -> CreationId {
+        let Self::V1 { creation, .. } = self;
+        *creation
+    }
+
+    /// Whether a reader at `taken` has exactly the events before this cursor. `None` is the start.
+    pub fn is_reached_by(&self, taken: Option<&Self>) -> bool {
+        taken.map_or_else(|| self.events_after(None) == 0, |taken| taken == self)
+    }
+
+    /// How many events come before this cursor and after `earlier`. One of another product counts as the start.
+    pub fn events_after(&self, earlier: Option<&Self>) -> u64 {
+        let Self::V1 { creation, read } = self;
+        let earlier = earlier.filter(|earlier| earlier.creation() == *creation);
+        let before = earlier.into_iter().flat_map(|Self::V1 { read, .. }| read).chain(std::iter::repeat(&0));
+        read.iter().zip(before).map(|(read, before)| read.saturating_sub(*before)).sum()
     }
 }
 
@@ -56,7 +74,13 @@ impl Product {
             head => head.map(|head: Snapshot| head.last_event),
         };
         let read = self.segments.read(Scope::default(), Ack::Barrier).await.into_iter().map(last_event);
-        Ok(Cursor::V1 { creation: self.record.creation, read: read.collect::<Result<_, _>>()? })
+        Ok(Cursor::of(&self.record, read.collect::<Result<_, _>>()?))
+    }
+
+    /// The same, but a segment that is lost is an error.
+    pub async fn end_of_whole_feed(&self) -> Result<Cursor, SaleError> {
+        let heads = self.segments.read_durably(Scope::default()).await?;
+        Ok(Cursor::of(&self.record, heads.iter().map(|head| head.last_event).collect()))
     }
 
     /// Up to `limit` events after the cursor. A segment that cannot be read is an error only
@@ -96,7 +120,7 @@ impl Product {
         let events: Vec<EventView> = try_join_all(pages).await?.into_iter().flatten().collect();
 
         read.iter_mut().zip(&shares).for_each(|(read, share)| *read += share);
-        let next = Cursor::V1 { creation: self.record.creation, read }.to_string();
+        let next = Cursor::of(&self.record, read).to_string();
         Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next, missed_a_segment })
     }
 }

@@ -3,7 +3,6 @@
 mod activity;
 mod attempt;
 mod audit;
-mod bookmark;
 mod catalog;
 mod change;
 mod error;
@@ -26,6 +25,7 @@ mod scrape;
 mod segment;
 mod segments;
 mod shared_reads;
+pub mod sinks;
 mod transfer;
 mod upkeep;
 mod views;
@@ -37,11 +37,11 @@ use futures_util::FutureExt;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-pub use bookmark::Bookmark;
 pub use change::FoundOrder;
 pub use error::SaleError;
 pub use export::Export;
 pub use feed::Cursor;
+pub use lifecycle::Deletion;
 pub use proofs::PROOF_LIFETIME;
 pub use purchase::{PurchaseRequest, Purchased};
 pub use resources::{Options, start_redis_threads};
@@ -58,6 +58,7 @@ use export::ExportRoom;
 use listing::Listing;
 use product::Product;
 use resources::Resources;
+use sinks::{SinkId, SinkView, Sinks};
 
 /// How many products are read at once for the list.
 const LIST_WIDTH: usize = 32;
@@ -207,8 +208,21 @@ impl Sales {
         by_deadline(deadline, self.product(id, Freshness::Now)).await.map_err(SaleError::after_a_write)
     }
 
-    pub async fn delete(&self, id: &ProductId, force: bool) -> Result<(), SaleError> {
-        self.write(lifecycle::delete(&self.catalog, id, force)).await
+    pub async fn delete(&self, id: &ProductId, deletion: Deletion) -> Result<(), SaleError> {
+        self.write(lifecycle::delete(&self.catalog, id, deletion, self.deadline())).await
+    }
+
+    /// For a sink's own use.
+    pub fn sinks(&self) -> Sinks {
+        Sinks::new(&self.catalog)
+    }
+
+    pub async fn known_sinks(&self) -> Result<Vec<SinkView>, SaleError> {
+        by_deadline(self.deadline(), self.sinks().known()).await
+    }
+
+    pub async fn forget_sink(&self, id: &SinkId) -> Result<(), SaleError> {
+        self.write(self.sinks().forget(id)).await
     }
 
     pub async fn product(&self, id: &ProductId, freshness: Freshness) -> Result<ProductView, SaleError> {
@@ -274,12 +288,6 @@ impl Sales {
         Ok(self.catalog.listings().iter().map(|listing| listing.record.id.clone()).collect())
     }
 
-    /// From the copy of the catalog, which is about a second old. Each comes with whether it is being written to.
-    pub fn products_and_their_use(&self) -> Vec<(ProductId, bool)> {
-        let now = Some(Instant::now());
-        self.catalog.listings().iter().map(|it| (it.record.id.clone(), it.activity.until() > now)).collect()
-    }
-
     /// The cursor after which only later events come.
     pub async fn end_of_feed(&self, id: &ProductId) -> Result<Cursor, SaleError> {
         by_deadline(self.deadline(), async { self.catalog.fetch_or_recall(id).await?.end_of_feed().await }).await
@@ -306,12 +314,13 @@ impl Sales {
 
     /// Up to `limit` events after the cursor, and at most a thousand of each segment.
     pub async fn events(&self, id: &ProductId, after: Option<&Cursor>, limit: usize) -> Result<EventPage, SaleError> {
+        use SaleError::{CursorInvalid, SegmentMissing, Unreadable};
         let page = async {
             let page = self.catalog.fetch_or_recall(id).await?.events(after, limit).await;
-            if !matches!(page, Err(SaleError::CursorInvalid(_))) {
+            if !matches!(page, Err(CursorInvalid(_) | SegmentMissing { .. } | Unreadable(_))) {
                 return page;
             }
-            // The reader would start over, and a recalled product may be older than the cursor's.
+            // A recalled product may be older than the cursor's, and one that is being erased looks damaged.
             let record = self.catalog.durable_record(id).await?.filter(|record| record.is_on_sale());
             let record = record.ok_or_else(|| SaleError::ProductNotFound(id.clone()))?;
             self.catalog.product_of(&record).events(after, limit).await

@@ -45,6 +45,8 @@ pub enum Phase {
     Changing,
     /// Hand them the rules, which stop sales, then erase the product unless it has orders.
     Stopping,
+    /// Hand them the rules, which stop all events, then erase the product if the sinks soon have every one.
+    Draining,
     /// Erase them.
     Erasing,
 }

@@ -38,7 +38,7 @@ pub const FAMILIES: &[Family] = &[
     counter("seckill_line_served_total", "Entries that this instance served."),
     counter("seckill_sink_events_total", "Events that this sink stored or delivered."),
     counter("seckill_sink_failures_total", "Reads, writes and deliveries of this sink that failed."),
-    gauge("seckill_sink_lag", "Events that this sink has yet to store or deliver, as it last saw."),
+    gauge("seckill_sink_lag", "Events that this sink has yet to store or deliver. Absent while that is unknown."),
     gauge("seckill_webhook_failing_orders", "Orders whose next event has been refused and is being tried again."),
     gauge("seckill_queue_depth", "Requests waiting for a segment on this instance."),
 ];

@@ -37,7 +37,7 @@ async fn run_a_line_with_both_sinks(services: &[Service], redis: &str, flags: &[
     let sink = Program::start(
         BINARY,
         &[&fixed[..], &of_redis.collect::<Vec<_>>()].concat(),
-        &[("SECKILL_WEBHOOK_SECRET", "aaaa")],
+        &[("SECKILL_WEBHOOK_SECRET", &"a".repeat(32))],
     );
     sink.says("posting events").await;
     let sale = Sale::create(services, json!({"stock": 1, "limit_per_user": 1, "line": {}})).await;

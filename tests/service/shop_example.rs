@@ -169,12 +169,20 @@ async fn the_example_follows_a_line_and_refunds_a_late_payment_for_a_unit_that_i
 
 #[tokio::test]
 async fn the_example_takes_webhooks_that_are_signed_with_its_secret() {
-    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    let (shop, folder) = (Shop::on_its_own().await, tempfile::tempdir().unwrap());
     let sale = shop.sale(json!({"stock": 1, "hold_seconds": 900})).await;
     let proxy = Proxy::start(shop.services[0].instance.address.port()).await.unwrap();
-    let example = Example::with_webhook_secret("whsec_bmV3IG9uZQ==", &shop, &sale, &proxy, &folder).await;
+    let example =
+        Example::with_webhook_secret("whsec_dGhlIG5ldyBzZWNyZXQsIG9mIDI0IGJ5dGVz", &shop, &sale, &proxy, &folder).await;
     let flags = ["sink", "--redis", &shop.cluster.urls(), "--webhook", &format!("{}/webhook", example.url)];
-    let sink = Program::start(BINARY, &flags, &[("SECKILL_WEBHOOK_SECRET", "whsec_b2xk,whsec_bmV3IG9uZQ==")]);
+    let sink = Program::start(
+        BINARY,
+        &flags,
+        &[(
+            "SECKILL_WEBHOOK_SECRET",
+            "whsec_dGhlIG9sZCBzZWNyZXQsIG9mIDI0IGJ5dGVz,whsec_dGhlIG5ldyBzZWNyZXQsIG9mIDI0IGJ5dGVz",
+        )],
+    );
     sink.says("posting events").await;
 
     example.pay(&example.checkout("webhook-user").await, "s3cret").await.expect("ok");

@@ -20,6 +20,7 @@ pub fn explain(error: ClientError) -> anyhow::Error {
         ClientError::Refused(problem) => match problem.code {
             Code::Unauthorized => anyhow!("{problem}; give it with --admin-token or SECKILL_ADMIN_TOKEN"),
             Code::ProductHasOrders => anyhow!("{problem}\nWith this command, add --force."),
+            Code::SinkBehind => anyhow!("{problem}\nWith this command, the option is --discard-events."),
             _ => problem.into(),
         },
         ClientError::Redirected(_) => anyhow!("{error}; name the service itself with --server"),

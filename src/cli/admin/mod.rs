@@ -1,4 +1,4 @@
-//! `seckill product` and `seckill order`: the admin routes from a terminal.
+//! `seckill product`, `seckill order` and `seckill sinks`: the admin routes from a terminal.
 
 mod draw;
 mod export;
@@ -10,6 +10,7 @@ mod output;
 pub mod product;
 mod restock;
 mod settings;
+pub mod sinks;
 mod update;
 mod values;
 

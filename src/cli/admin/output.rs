@@ -9,9 +9,10 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::draw::Report;
-use crate::http::ProductList;
+use crate::http::{ProductList, SinkList};
 use crate::ledger::{ProductId, Timestamp};
 use crate::numeral::grouped;
+use crate::sale::sinks::SinkId;
 use crate::sale::{AuditReport, LineView, OrderView, ProductView};
 
 #[derive(Clone, Copy)]
@@ -102,6 +103,22 @@ impl Output {
 
     pub fn deletion(self, id: &ProductId) -> Result<()> {
         self.show(&json!({"id": id, "deleted": true}), format!("Deleted product {id}."))
+    }
+
+    pub fn sinks(self, list: &SinkList) -> Result<()> {
+        if list.sinks.is_empty() {
+            return self.show(list, "There are no sinks.".into());
+        }
+        let head = ["SINK", "KIND", "TARGET", "LAG", "LAST SEEN"].map(Into::into);
+        let rows = list.sinks.iter().map(|sink| {
+            let lag = sink.lag.map_or("unknown".into(), grouped);
+            [sink.id.to_string(), name_of(sink.kind), sink.target.clone(), lag, time(Some(sink.checked_at))]
+        });
+        self.show(list, table([head].into_iter().chain(rows), &[3]))
+    }
+
+    pub fn forgotten_sink(self, id: &SinkId) -> Result<()> {
+        self.show(&json!({"id": id, "forgotten": true}), format!("Forgot sink {id}."))
     }
 
     pub fn audit(self, id: &ProductId, report: &AuditReport) -> Result<()> {

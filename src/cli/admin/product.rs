@@ -9,6 +9,7 @@ use super::{CommonFlags, draw, export, restock, update, values};
 use crate::cli::{AuditNotRun, UsageError};
 use crate::client::Client;
 use crate::ledger::{IdempotencyKey, ProductId, RuleChange, VariantId};
+use crate::sale::Deletion;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -60,6 +61,9 @@ enum Action {
         /// Even if it has had orders
         #[arg(long)]
         force: bool,
+        /// Even if a sink has not taken all its events, which that sink then never gets
+        #[arg(long)]
+        discard_events: bool,
     },
     /// Print every order
     Export(export::Flags),
@@ -85,8 +89,8 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
             return output.product(&restock::run(&client, &id, variant, quantity, idempotency_key).await?);
         }
         Action::List => return output.products(&client.products().await.map_err(explain)?),
-        Action::Delete { id, force } => {
-            client.delete(&id, force).await.map_err(explain)?;
+        Action::Delete { id, force, discard_events } => {
+            client.delete(&id, Deletion { force, discard_events }).await.map_err(explain)?;
             return output.deletion(&id);
         }
         Action::Export(flags) => return export::run(&client, flags, json).await,

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use serde_json::json;
 
-use crate::cli::flags::DurabilityFlag;
 use super::output::OutputFile;
+use crate::cli::flags::DurabilityFlag;
 use crate::cli::signals::stop_requested;
 use crate::measure::drill::{Drill, Row};
 

@@ -23,6 +23,7 @@ use crate::ledger::{OrderId, ProductId};
 use crate::sale::OrderView;
 use crate::sandbox::{Process, until};
 
+const SECRET: &str = "whsec_YSBkcmlsbCdzIHNlY3JldCBndWFyZHMgbm90aGluZw==";
 const KILLS: u32 = 4;
 const SHARE_REFUSED: f64 = 0.05;
 
@@ -46,7 +47,7 @@ impl Stage {
         let start_sink = async || {
             let mut command = Process::command(std::env::current_exe()?);
             command.env_clear().env("SECKILL_REDIS", self.redis_urls());
-            command.args(["sink", "--webhook", &url, "--webhook-secret", "whsec_ZHJpbGw=", "--webhook-from", "start"]);
+            command.args(["sink", "--webhook", &url, "--webhook-secret", SECRET, "--webhook-from", "start"]);
             let mut sink = Process::spawn(&mut command, log.path())?;
             let posts = || std::future::ready(sink.check_running().map(|()| sink.log().contains("posting events")));
             until("the sink to take over", posts).await.map(|()| sink)
@@ -72,7 +73,7 @@ impl Received {
         }
         let Ok(Webhook { data: order }) = serde_json::from_slice(body) else { return StatusCode::BAD_REQUEST };
         if rand::random_bool(SHARE_REFUSED) {
-            return StatusCode::SERVICE_UNAVAILABLE;
+            return StatusCode::INTERNAL_SERVER_ERROR;
         }
         let highest = self.versions.entry(order.order_id).or_default();
         self.too_early += usize::from(order.version > *highest + 1);

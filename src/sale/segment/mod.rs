@@ -8,6 +8,7 @@ mod holds;
 mod job;
 mod keys;
 mod lanes;
+mod last_event;
 mod layout;
 mod locked;
 mod packer;
@@ -25,6 +26,7 @@ use tokio::time::Instant;
 pub use holds::{Due, Holds};
 pub use job::{Delivery, Served};
 pub use lanes::Depth;
+pub use last_event::last_event_calls;
 pub use reads::{PAGE, pages_up_to};
 
 use super::SaleError;

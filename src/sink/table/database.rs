@@ -10,13 +10,13 @@ use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use crate::ledger::{ProductId, Timestamp};
+use crate::ledger::{CreationId, ProductId, Timestamp};
 use crate::postgres::{Schema, Target, query_with, within};
-use crate::sale::{EventPage, OrderView};
+use crate::sale::{Cursor, EventPage, OrderView};
 
 const SCHEMA: Schema = Schema {
     format_table: "seckill_sink_format",
-    steps: &[include_str!("format_1.sql"), include_str!("format_2.sql")],
+    steps: &[include_str!("format_1.sql"), include_str!("format_2.sql"), include_str!("format_3.sql")],
 };
 /// The planner takes the tables of one row for large ones, and would spend 0.3 s compiling each write.
 const SETTINGS: &str =
@@ -56,6 +56,22 @@ impl Database {
     pub async fn products(&self) -> Result<Vec<ProductId>> {
         let rows = self.query("SELECT product_id FROM seckill_sink_progress WHERE deleted_at IS NULL", &[]).await?;
         Ok(rows.iter().filter_map(|row| row.get::<_, &str>(0).parse().ok()).collect())
+    }
+
+    /// PostgreSQL's clock. Fails if a later seckill has taken the tables over.
+    pub async fn now(&self) -> Result<SystemTime> {
+        let rows = self.query("SELECT version, now() FROM seckill_sink_format", &[]).await?;
+        let row = rows.first().context("seckill_sink_format is empty")?;
+        SCHEMA.check_format(row.try_get(0)?)?;
+        Ok(row.try_get(1)?)
+    }
+
+    /// Returns those of the products that are copied up to these ends of their feeds, which were read after `read_at`.
+    pub async fn note_level(&self, ends: &[(&ProductId, &Cursor)], read_at: SystemTime) -> Result<HashSet<String>> {
+        let (products, ends): (Vec<&str>, Vec<String>) = ends.iter().map(|(id, end)| (&***id, end.to_string())).unzip();
+        let parameters: [(&(dyn ToSql + Sync), Type); _] =
+            [(&products, Type::TEXT_ARRAY), (&ends, Type::TEXT_ARRAY), (&read_at, Type::TIMESTAMPTZ)];
+        Ok(self.query(include_str!("note_level.sql"), &parameters).await?.iter().map(|row| row.get(0)).collect())
     }
 
     pub async fn position_of(&self, product: &ProductId) -> Result<Position> {
@@ -110,11 +126,30 @@ impl Database {
     }
 
     /// For a product that has been deleted since `position`.
-    pub async fn mark_unfinished_orders(&self, product: &ProductId, position: &Position) -> Result<()> {
-        let parameters: [(&(dyn ToSql + Sync), Type); _] =
-            [(&&**product, Type::TEXT), (&position.cursor, Type::TEXT), (&MARKED_AT_ONCE, Type::INT8)];
+    pub async fn mark_unfinished(&self, product: &ProductId, creation: CreationId, position: &Position) -> Result<()> {
+        self.change_marks(include_str!("mark_unfinished.sql"), product, creation, (&position.cursor, Type::TEXT)).await
+    }
+
+    /// For a product that has been seen since `position`.
+    pub async fn unmark(&self, product: &ProductId, creation: CreationId, position: &Position) -> Result<()> {
+        self.change_marks(include_str!("unmark.sql"), product, creation, (&position.read_at, Type::TIMESTAMPTZ)).await
+    }
+
+    async fn change_marks(
+        &self,
+        sql: &str,
+        product: &ProductId,
+        creation: CreationId,
+        guard: (&(dyn ToSql + Sync), Type),
+    ) -> Result<()> {
+        let parameters: [(&(dyn ToSql + Sync), Type); _] = [
+            (&&**product, Type::TEXT),
+            guard,
+            (&creation.order_id_prefix(), Type::TEXT),
+            (&MARKED_AT_ONCE, Type::INT8),
+        ];
         let is_full = |rows: Vec<Row>| rows.first().is_some_and(|row| row.get::<_, i64>(0) == MARKED_AT_ONCE);
-        while is_full(self.query(include_str!("mark_unfinished.sql"), &parameters).await?) {}
+        while is_full(self.query(sql, &parameters).await?) {}
         Ok(())
     }
 

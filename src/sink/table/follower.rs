@@ -7,131 +7,152 @@ use anyhow::Result;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::Database;
-use super::database::Position;
-use crate::ledger::ProductId;
+use super::database::{Database, Position};
+use super::reporter::Reporter;
+use crate::ledger::{CreationId, ProductId};
 use crate::sale::{Cursor, EventPage, SaleError, Sales};
-use crate::sink::Outage;
-use crate::sink::progress::{Lag, Progress};
+use crate::sink::{FAILURE_PAUSE, Outage, Progress};
 
 /// The most events in one transaction: enough to make its commit cheap, and about 2 MB.
 const BATCH: usize = 5_000;
-const IDLE_PAUSE: Duration = Duration::from_secs(1);
-const FAILURE_PAUSE: Duration = Duration::from_secs(2);
-/// A product's lag is logged at most this often.
+/// The lag of a product that stays behind is logged at most this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+/// What the followers on one connection share.
+pub struct Copying {
+    pub sales: Arc<Sales>,
+    pub database: Database,
+    pub reporter: Arc<Reporter>,
+    pub progress: Progress,
+    pub permits: Semaphore,
+}
 
 pub struct Follower {
     product: ProductId,
-    sales: Arc<Sales>,
-    database: Arc<Database>,
+    copying: Arc<Copying>,
+    /// It is this sink's first look at the product, whose orders may be wrongly marked as a deleted product's.
+    is_first: bool,
     outage: Outage,
-    progress: Progress,
-    lag: Lag,
-    /// When the lag was last logged, and what it was.
-    logged: Option<(Instant, u64)>,
+    logged_at: Option<Instant>,
     copied_since_logged: usize,
 }
 
 enum Step {
     Behind,
-    /// No event is waiting, or another sink is copying them.
-    Idle,
-    Deleted,
+    /// No event is waiting, or another sink is copying them, or the product has gone.
+    Done,
 }
 
 impl Follower {
-    pub fn new(product: ProductId, sales: Arc<Sales>, database: Arc<Database>, progress: Progress) -> Self {
-        Self {
-            product,
-            sales,
-            database,
-            outage: Outage::default(),
-            lag: progress.lag(),
-            progress,
-            logged: None,
-            copied_since_logged: 0,
-        }
+    pub fn new(product: ProductId, copying: Arc<Copying>, is_first: bool) -> Self {
+        let (outage, logged_at, copied_since_logged) = Default::default();
+        Self { product, copying, is_first, outage, logged_at, copied_since_logged }
     }
 
     /// Fails only if PostgreSQL does not even take the note of a failure.
-    pub async fn run_until_deleted(mut self, permits: Arc<Semaphore>) -> Result<ProductId> {
+    pub async fn catch_up(mut self) -> Result<ProductId> {
+        let copying = Arc::clone(&self.copying);
         loop {
-            let permit = permits.acquire().await?;
-            let position = self.database.position_of(&self.product).await?;
-            let step = self.copy_a_batch(&position).await;
+            let permit = copying.permits.acquire().await?;
+            let position = copying.database.position_of(&self.product).await?;
+            let step = self.copy_a_batch(&copying, &position).await;
             drop(permit);
             match step {
                 Ok(Step::Behind) => {}
-                Ok(Step::Idle) => sleep(IDLE_PAUSE).await,
-                Ok(Step::Deleted) => return Ok(self.product),
+                Ok(Step::Done) => return Ok(self.product),
                 Err(error) => {
-                    self.progress.failures.increment(1);
+                    copying.progress.failures.increment(1);
+                    copying.progress.lag.set_unread(&self.product, None);
                     let cause = format!("{error:#}");
-                    self.database.note_failure(&self.product, &cause).await?;
+                    copying.database.note_failure(&self.product, &cause).await?;
                     self.outage.warn(format!("product {:?} is not being copied: {cause}", &*self.product));
-                    self.logged = None;
                     sleep(FAILURE_PAUSE).await;
                 }
             }
         }
     }
 
-    async fn copy_a_batch(&mut self, position: &Position) -> Result<Step> {
-        let page = match self.read(position).await {
-            Err(SaleError::ProductNotFound(_)) => return self.note_deletion(position).await,
+    async fn copy_a_batch(&mut self, copying: &Copying, position: &Position) -> Result<Step> {
+        let Copying { database, reporter, progress, .. } = copying;
+        let after: Option<Cursor> = position.cursor.as_deref().and_then(|cursor| cursor.parse().ok());
+        let page = match self.read(after.as_ref()).await {
+            Err(SaleError::ProductNotFound(_)) => return self.note_absence(after, position).await,
             page => page?,
         };
-        self.lag.set(page.remaining + page.events.len() as u64);
-        let cursors = position.cursor.as_deref().and_then(|old| old.parse::<Cursor>().ok()).zip(page.next.parse().ok());
-        if cursors.is_some_and(|(old, new)| !old.is_of_the_product_of(&new)) {
-            // The product was deleted and made again between two looks.
-            self.database.mark_unfinished_orders(&self.product, position).await?;
+        let next: Cursor = page.next.parse()?;
+        // The product may have been deleted and made again between two looks.
+        if let Some(earlier) = after.map(|after| after.creation()).filter(|earlier| *earlier != next.creation()) {
+            self.mark_if_deleted(earlier, position).await?;
         }
-        if !self.database.write(&self.product, position, &page).await? {
-            return Ok(Step::Idle);
+        if self.is_first {
+            database.unmark(&self.product, next.creation(), position).await?;
         }
-        self.lag.set(page.remaining);
-        self.progress.events.increment(page.events.len() as u64);
+        progress.lag.set_unread(&self.product, page.lag().map(|lag| lag + page.events.len() as u64));
+        if !database.write(&self.product, position, &page).await? {
+            return Ok(Step::Done);
+        }
+        reporter.note_committed(&self.product, Some(next));
+        progress.lag.set_unread(&self.product, page.lag());
+        progress.events.increment(page.events.len() as u64);
         self.copied_since_logged += page.events.len();
         // The lag is unknown while a segment is failing. The feed reports that failure once the other segments are copied.
         let Some(lag) = page.lag() else { return Ok(Step::Behind) };
-        self.outage = Outage::default();
         self.log(lag);
-        Ok(if lag == 0 { Step::Idle } else { Step::Behind })
+        Ok(if lag == 0 { Step::Done } else { Step::Behind })
     }
 
     /// Starting again is harmless, since an order never goes back to an older version.
-    async fn read(&self, position: &Position) -> Result<EventPage, SaleError> {
-        let onwards = async {
-            let after: Option<Cursor> = position.cursor.as_deref().map(str::parse).transpose()?;
-            self.sales.events(&self.product, after.as_ref(), BATCH).await
-        };
-        match onwards.await {
+    async fn read(&self, after: Option<&Cursor>) -> Result<EventPage, SaleError> {
+        match self.copying.sales.events(&self.product, after, BATCH).await {
             Err(SaleError::CursorInvalid(why)) => {
-                tracing::warn!(product = ?&*self.product, "copying from the start, as the cursor is void: {why}");
-                self.sales.events(&self.product, None, BATCH).await
+                tracing::info!(product = ?&*self.product, "copying from the start, as the cursor is void: {why}");
+                self.copying.sales.events(&self.product, None, BATCH).await
             }
             page => page,
         }
     }
 
-    async fn note_deletion(&self, position: &Position) -> Result<Step> {
-        self.database.mark_unfinished_orders(&self.product, position).await?;
-        let product = &*self.product;
-        match self.database.note_deletion(&self.product).await? {
-            Some(0) => tracing::info!(?product, "deleted; its rows stay"),
-            _ => tracing::warn!(?product, "deleted before the sink had caught up, so orders may be missing"),
+    /// A product is also absent from a Redis that has lost it, and from the wrong Redis.
+    async fn note_absence(&self, after: Option<Cursor>, position: &Position) -> Result<Step> {
+        let (Copying { database, reporter, progress, .. }, product) = (&*self.copying, &*self.product);
+        if let Some(after) = after
+            && !self.mark_if_deleted(after.creation(), position).await?
+        {
+            const CAUSE: &str = "it is not in this Redis, which has no note of its deletion";
+            database.note_failure(&self.product, CAUSE).await?;
+            tracing::warn!(?product, "{CAUSE}; its rows stay as they are");
+        } else {
+            match database.note_deletion(&self.product).await? {
+                Some(1..) => {
+                    tracing::warn!(?product, "deleted before the sink had caught up, so orders may be missing")
+                }
+                _ => tracing::info!(?product, "deleted; its rows stay"),
+            }
+            reporter.note_committed(&self.product, None);
         }
-        Ok(Step::Deleted)
+        progress.lag.set_unread(&self.product, Some(0));
+        Ok(Step::Done)
     }
 
+    async fn mark_if_deleted(&self, creation: CreationId, position: &Position) -> Result<bool> {
+        let was_deleted = self.copying.sales.sinks().was_deleted(creation).await?;
+        if was_deleted {
+            self.copying.database.mark_unfinished(&self.product, creation, position).await?;
+        }
+        Ok(was_deleted)
+    }
+
+    /// A product that one batch brings level has a line only at first and after a failure, or a busy one would have a line a second.
     fn log(&mut self, lag: u64) {
-        let copied = self.copied_since_logged;
-        let is_due = self.logged.is_none_or(|(at, last)| at.elapsed() >= LOG_INTERVAL && (copied > 0 || last != lag));
+        let was_failing = std::mem::take(&mut self.outage).0.is_some();
+        let is_due = match self.logged_at {
+            Some(at) => lag == 0 || at.elapsed() >= LOG_INTERVAL,
+            None => lag > 0 || was_failing || (self.is_first && self.copied_since_logged > 0),
+        };
         if is_due {
+            let copied = std::mem::take(&mut self.copied_since_logged);
             tracing::info!(product = ?&*self.product, copied, lag, "{}", if lag == 0 { "caught up" } else { "behind" });
-            (self.logged, self.copied_since_logged) = (Some((Instant::now(), lag)), 0);
+            self.logged_at = Some(Instant::now());
         }
     }
 }

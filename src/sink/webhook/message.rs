@@ -1,11 +1,11 @@
 //! An event as a webhook.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use crate::ledger::{OrderId, Timestamp};
+use crate::ledger::Timestamp;
+use crate::sale::sinks::Message;
 use crate::sale::{EventView, OrderView};
 
 const TYPES: [&str; 7] = ["held", "confirmed", "cancelled", "expired", "amended", "missed", "waiting"];
@@ -35,29 +35,15 @@ impl FromStr for EventType {
     }
 }
 
-/// It is stored while it is undelivered, so that each attempt sends the same bytes.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Message {
-    pub order: OrderId,
-    pub version: u32,
-    pub body: Arc<str>,
-}
-
-impl Message {
-    pub fn of(event: &EventView) -> Self {
-        #[derive(Serialize)]
-        struct Body<'a> {
-            r#type: String,
-            timestamp: Timestamp,
-            data: &'a OrderView,
-        }
-        let (order, EventType(name)) = (&event.order, EventType::of(event));
-        let body = Body { r#type: format!("order.{name}"), timestamp: order.updated_at, data: order };
-        let body = serde_json::to_string(&body).expect("an order is plain data").into();
-        Self { order: order.order_id, version: order.version, body }
+pub fn message_of(event: &EventView) -> Message {
+    #[derive(Serialize)]
+    struct Body<'a> {
+        r#type: String,
+        timestamp: Timestamp,
+        data: &'a OrderView,
     }
-
-    pub fn id(&self) -> String {
-        format!("msg_{}_{}", self.order, self.version)
-    }
+    let (order, EventType(name)) = (&event.order, EventType::of(event));
+    let body = Body { r#type: format!("order.{name}"), timestamp: order.updated_at, data: order };
+    let body = serde_json::to_string(&body).expect("an order is plain data").into();
+    Message { order: order.order_id, version: order.version, body }
 }

@@ -1,12 +1,12 @@
 //! Posts every product's events to one URL: each at least once, and each order's in order.
 
+mod brake;
 mod courier;
 mod endpoint;
 mod message;
 mod outbox;
 mod reader;
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,14 +14,16 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::{sleep, timeout};
 
-pub use endpoint::Endpoint;
+#[cfg(feature = "sandbox")]
+pub use endpoint::Failure;
+pub use endpoint::{Endpoint, Receiver};
 pub use message::EventType;
 
-use super::Outage;
-use super::progress::Progress;
+use super::{Outage, Progress};
 use crate::lock::{self, Guard, Lock};
 use crate::outbound;
-use crate::sale::{Bookmark, SaleError, Sales};
+use crate::sale::sinks::{Beginning, Bookmark, Claim, Opened, Place};
+use crate::sale::{SaleError, Sales};
 use courier::Post;
 use outbox::Outbox;
 use reader::Reader;
@@ -30,8 +32,6 @@ use reader::Reader;
 const SAVE_INTERVAL: Duration = Duration::from_millis(500);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
-/// Every attempt that hangs keeps a connection until its timeout.
-const OPEN_FILES: u64 = 4_096;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Start {
@@ -41,31 +41,38 @@ pub enum Start {
     Start,
 }
 
+pub struct Webhook {
+    pub receiver: Arc<dyn Receiver>,
+    pub types: Vec<EventType>,
+    /// For a URL that has no place yet. `None` begins where the furthest-behind webhook stands.
+    pub start: Option<Start>,
+    pub progress: Progress,
+}
+
 /// Outlasts every outage. Of several sinks for one URL one posts, and the others wait to take over.
-pub async fn run(
-    sales: &Sales,
-    endpoint: Endpoint,
-    types: Vec<EventType>,
-    start: Start,
-    stop: impl Future<Output = ()>,
-) -> Result<()> {
-    let _best_effort = rlimit::increase_nofile_limit(OPEN_FILES);
-    let (bookmark, site) = (sales.bookmark(endpoint.url.as_str()), outbound::site_of(&endpoint.url));
-    let (endpoint, progress, mut stop) = (Arc::new(endpoint), Progress::of("webhook"), pin!(stop));
+pub async fn run(sales: &Sales, webhook: Webhook, stop: impl Future<Output = ()>) -> Result<()> {
+    let Webhook { receiver, types, start, progress } = webhook;
+    let site = outbound::site_of(receiver.url());
+    let (bookmark, mut stop) = (sales.sinks().bookmark(receiver.url().as_str(), &site), pin!(stop));
     loop {
-        let (guard, place) = tokio::select! {
-            taken = take_over(sales, &bookmark, start, &progress) => taken,
+        progress.lag.forget();
+        let (guard, Opened { mut claim, place, predecessor }) = tokio::select! {
+            biased;
+            taken = take_over(sales, &bookmark, start, &progress) => taken?,
             () = &mut stop => return Ok(()),
         };
-        let post = Post::new(Outbox::decode(&place)?, &endpoint, &progress);
+        if let Some(earlier) = predecessor {
+            tracing::info!("this URL is new, so it begins where sink {} ({}) stands", earlier.id, earlier.target);
+        }
+        let post = Post::new(Outbox::new(place), &receiver, &progress);
         tracing::info!("posting events to {site}");
         tokio::select! {
+            biased;
             never = Reader::new(sales, &types, &post).run() => match never {},
-            never = keep_saving(&post, &bookmark) => match never {},
+            () = keep_saving(&post, &mut claim) => tracing::warn!("the place for {site} has changed, and is read again"),
             () = guard.lost() => tracing::warn!("the lock for {site} is lost, so another sink may take over"),
             () = &mut stop => {
-                let place = post.outbox.lock().encode();
-                let _only_saves_repeats = timeout(STOP_PATIENCE, bookmark.save(&place)).await;
+                let _only_saves_repeats = timeout(STOP_PATIENCE, save(&post, &mut claim)).await;
                 let _left_to_its_lease = timeout(STOP_PATIENCE, guard.release()).await;
                 return Ok(());
             }
@@ -73,13 +80,19 @@ pub async fn run(
     }
 }
 
-/// Waits for the lock, and returns it with the stored place.
-async fn take_over(sales: &Sales, bookmark: &Bookmark, start: Start, progress: &Progress) -> (Guard<()>, Vec<u8>) {
+/// Waits for the lock, and opens the place. Only a place that cannot be understood is an error.
+async fn take_over(
+    sales: &Sales,
+    bookmark: &Bookmark,
+    start: Option<Start>,
+    progress: &Progress,
+) -> Result<(Guard<()>, Opened)> {
     let (mut outage, mut has_waited) = (Outage::default(), false);
     loop {
         let cause = match bookmark.lock.acquire_within(RETRY_PAUSE).await {
-            Ok(guard) => match load_or_begin(sales, bookmark, start).await {
-                Ok(place) => return (guard, place),
+            Ok(guard) => match async { bookmark.open(&beginning(sales, bookmark, start).await?).await }.await {
+                Ok(opened) => return Ok((guard, opened)),
+                Err(error @ SaleError::Unreadable(_)) => return Err(error.into()),
                 Err(error) => error.to_string(),
             },
             Err(lock::Error::TimedOut) => {
@@ -96,41 +109,41 @@ async fn take_over(sales: &Sales, bookmark: &Bookmark, start: Start, progress: &
     }
 }
 
-/// A first place is stored before it is used, or a restart would move "now" past events that were never sent.
-async fn load_or_begin(sales: &Sales, bookmark: &Bookmark, start: Start) -> Result<Vec<u8>, SaleError> {
-    let products = sales.product_ids().await?;
-    if let Some(place) = bookmark.load().await? {
-        return Ok(place);
-    }
-    let mut outbox = Outbox::default();
-    for product in products.iter().filter(|_| start == Start::Now) {
-        match sales.end_of_feed(product).await {
-            Err(SaleError::ProductNotFound(_)) => {}
-            end => outbox.move_cursor(product, Some(end?.to_string())),
+async fn beginning(sales: &Sales, bookmark: &Bookmark, start: Option<Start>) -> Result<Beginning, SaleError> {
+    let mut place = Place::default();
+    if start == Some(Start::Now) && !bookmark.has_a_place().await? {
+        for product in sales.product_ids().await? {
+            match sales.end_of_feed(&product).await {
+                Err(SaleError::ProductNotFound(_)) => {}
+                end => drop(place.cursors.insert(product, end?)),
+            }
         }
     }
-    let place = outbox.encode();
-    bookmark.save(&place).await.map(|()| place)
+    Ok(if start.is_some() { Beginning::At(place) } else { Beginning::AsSuccessor })
 }
 
-async fn keep_saving(post: &Post, bookmark: &Bookmark) -> Infallible {
-    let (mut saved, mut outage, mut undelivered) = (0, Outage::default(), post.progress.lag());
-    let failing = metrics::gauge!("seckill_webhook_failing_orders");
+/// Ends when the claim does. A save with no changes still tells Redis that the sink runs.
+async fn keep_saving(post: &Post, claim: &mut Claim) {
+    let (mut outage, failing) = (Outage::default(), metrics::gauge!("seckill_webhook_failing_orders"));
     loop {
-        sleep(SAVE_INTERVAL).await;
-        let unsaved = {
-            let outbox = post.outbox.lock();
-            undelivered.set(outbox.events as u64);
-            failing.set(outbox.failing_orders as f64);
-            (outbox.changes != saved).then(|| (outbox.changes, outbox.encode()))
-        };
-        let Some((changes, place)) = unsaved else { continue };
-        match bookmark.save(&place).await {
-            Ok(()) => (saved, outage) = (changes, Outage::default()),
+        let _is_due_either_way = timeout(SAVE_INTERVAL, post.save_now.notified()).await;
+        failing.set(post.outbox.lock().failing_orders as f64);
+        match save(post, claim).await {
+            Ok(true) => outage = Outage::default(),
+            Ok(false) => return,
             Err(error) => {
                 post.progress.failures.increment(1);
                 outage.warn(format!("the webhook's place cannot be stored, so a restart would repeat more: {error}"));
             }
         }
     }
+}
+
+async fn save(post: &Post, claim: &mut Claim) -> Result<bool, SaleError> {
+    let unsaved = post.outbox.lock().unsaved();
+    let is_saved = claim.save(&unsaved.cursors, unsaved.undelivered.as_deref(), post.progress.lag.get()).await?;
+    if is_saved {
+        post.outbox.lock().note_saved(&unsaved);
+    }
+    Ok(is_saved)
 }

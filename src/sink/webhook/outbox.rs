@@ -1,17 +1,12 @@
-//! The events that have been read and not yet delivered, and the cursors that they were read up to.
-//!
-//! Both are stored as one value. So the cursors move on past an event that keeps failing, and a sink
-//! that is killed at any moment loses none.
+//! A webhook's place while its sink posts: the events that have been read and not yet delivered, the
+//! cursors that they were read up to, and what of both is not saved yet.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-
-use super::message::Message;
 use crate::ledger::{OrderId, ProductId};
+use crate::sale::Cursor;
+use crate::sale::sinks::{CursorChanges, Message, Place};
 
-const FORMAT: u32 = 1;
 /// No more is read while this many orders are on their first attempt, or this many are failing.
 const MOST_ORDERS: usize = 1_000;
 /// Or while this many events wait, which takes orders that are changed again and again.
@@ -19,12 +14,14 @@ const MOST_EVENTS: usize = 20_000;
 
 #[derive(Default)]
 pub struct Outbox {
-    pub cursors: BTreeMap<ProductId, String>,
-    queues: HashMap<OrderId, Queue>,
+    pub cursors: BTreeMap<ProductId, Cursor>,
+    queues: BTreeMap<OrderId, Queue>,
     pub events: usize,
     pub failing_orders: usize,
-    /// Rises with each change of what is stored.
-    pub changes: u64,
+    unsaved_cursors: CursorChanges,
+    /// How often a message has been added or removed, and how often that was at the last save.
+    changes: u64,
+    saved_changes: u64,
 }
 
 #[derive(Default)]
@@ -33,33 +30,29 @@ struct Queue {
     is_failing: bool,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
-    cursors: Vec<(ProductId, String)>,
-    /// Each order's are in order.
-    undelivered: Vec<Message>,
+/// All that had changed at one moment, since the last save that succeeded.
+pub struct Unsaved {
+    pub cursors: CursorChanges,
+    pub undelivered: Option<Vec<Message>>,
+    changes: u64,
 }
 
 impl Outbox {
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        const DAMAGED: &str = "the webhook's place in Redis is damaged";
-        let format = serde_json::from_slice::<Versioned>(bytes).ok().context(DAMAGED)?.format;
-        ensure!(format == FORMAT, "the webhook's place has format {format}, and this seckill reads format {FORMAT}");
-        let stored: Stored = serde_json::from_slice(bytes).ok().context(DAMAGED)?;
-        let mut outbox = Self { cursors: stored.cursors.into_iter().collect(), ..Self::default() };
-        stored.undelivered.into_iter().for_each(|message| _ = outbox.add(message));
-        Ok(outbox)
+    pub fn new(Place { cursors, undelivered }: Place) -> Self {
+        let mut outbox = Self { cursors, ..Self::default() };
+        undelivered.into_iter().for_each(|message| _ = outbox.add(message));
+        outbox
     }
 
-    pub fn encode(&self) -> Vec<u8> {
-        let undelivered = self.queues.values().flat_map(|queue| &queue.messages).cloned().collect();
-        let stored = Stored { format: FORMAT, cursors: self.cursors.clone().into_iter().collect(), undelivered };
-        serde_json::to_vec(&stored).expect("messages are plain data")
+    pub fn unsaved(&self) -> Unsaved {
+        let undelivered = || self.queues.values().flat_map(|queue| &queue.messages).cloned().collect();
+        let undelivered = (self.changes != self.saved_changes).then(undelivered);
+        Unsaved { cursors: self.unsaved_cursors.clone(), undelivered, changes: self.changes }
+    }
+
+    pub fn note_saved(&mut self, saved: &Unsaved) {
+        self.unsaved_cursors.retain(|product, cursor| saved.cursors.get(product) != Some(cursor));
+        self.saved_changes = saved.changes;
     }
 
     pub fn has_room(&self) -> bool {
@@ -72,11 +65,11 @@ impl Outbox {
     }
 
     /// `None` forgets a deleted product.
-    pub fn move_cursor(&mut self, product: &ProductId, cursor: Option<String>) {
+    pub fn move_cursor(&mut self, product: &ProductId, cursor: Option<Cursor>) {
         if self.cursors.get(product) != cursor.as_ref() {
             self.cursors.remove(product);
-            self.cursors.extend(cursor.map(|cursor| (product.clone(), cursor)));
-            self.changes += 1;
+            self.cursors.extend(cursor.clone().map(|cursor| (product.clone(), cursor)));
+            self.unsaved_cursors.insert(product.clone(), cursor);
         }
     }
 
@@ -84,7 +77,7 @@ impl Outbox {
     pub fn add(&mut self, message: Message) -> bool {
         let queue = &mut self.queues.entry(message.order).or_default().messages;
         queue.push_back(message);
-        self.events += 1;
+        (self.events, self.changes) = (self.events + 1, self.changes + 1);
         queue.len() == 1
     }
 

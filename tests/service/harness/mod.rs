@@ -47,7 +47,15 @@ impl Shop {
     }
 
     pub async fn with_flags(flags: &[&str]) -> Self {
-        let cluster = shared_cluster().await;
+        Self::on(shared_cluster().await, flags).await
+    }
+
+    /// For a test with a sink, which every deletion on its Redis waits for.
+    pub async fn on_its_own() -> Self {
+        Self::on(Arc::new(Cluster::start(1, &[]).await.unwrap()), &[]).await
+    }
+
+    async fn on(cluster: Arc<Cluster>, flags: &[&str]) -> Self {
         let urls = cluster.urls();
         Self { services: [Service::start(&urls, flags).await, Service::start(&urls, flags).await], cluster }
     }

@@ -69,7 +69,7 @@ async fn progress(postgres: &Postgres, sale: &Sale<'_>) -> Value {
     postgres.rows(&select).await.pop().unwrap_or_default()
 }
 
-/// The rule that the docs give for deleting a product.
+/// Waits until the table has every change made so far.
 async fn caught_up(postgres: &Postgres, sale: &Sale<'_>) {
     let now = postgres.rows("SELECT now()").await.remove(0);
     let (id, now) = (&sale.id, now["now"].as_str().unwrap());

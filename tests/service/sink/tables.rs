@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     NEWER_COLUMNS, Stack, caught_up, expect_failure, expect_the_export, progress, sale_on, sink, sorted, table, trade,
 };
-use crate::harness::{BINARY, Postgres, Program, Sale, Service, Sql, cart, until, variants};
+use crate::harness::{BINARY, Postgres, Program, Sale, Service, Sql, cart, single_redis, until, variants};
 use seckill::sandbox::{Cluster, Signal};
 
 #[tokio::test]
@@ -56,7 +56,7 @@ async fn rows_outlive_their_product_and_one_made_again_is_copied_from_its_start(
 
         // The sink sees the first deletion, and sleeps through the others.
         sink.signal(if round == 1 { Signal::CONT } else { Signal::STOP });
-        sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+        sale.admin("DELETE", "?force=true&discard_events=true", Value::Null).await.expect("ok");
         if round == 1 {
             sink.says("deleted; its rows stay").await;
             assert!(progress(postgres, &sale).await["deleted_at"].is_string());
@@ -115,16 +115,17 @@ async fn an_item_that_left_its_order_has_quantity_0_however_the_changes_were_bat
 async fn tables_of_format_1_are_migrated_with_every_row_and_every_right() {
     let stack = Stack::start().await;
     stack.postgres.execute(include_str!("../data/sink-format-1.sql")).await;
-    // This Redis lacks the rows' product. Unless that is old news, the sink marks the held row.
-    stack.postgres.execute("UPDATE seckill_sink_progress SET deleted_at = now()").await;
     stack.postgres.execute("CREATE ROLE \"the analyst\"; GRANT SELECT ON seckill_orders TO \"the analyst\"").await;
     let before = stack.postgres.rows("SELECT * FROM seckill_orders ORDER BY order_id").await;
-    let _sink = stack.sink().await;
+    let sink = stack.sink().await;
+    sink.says("has no note of its deletion").await;
+    let polled = stack.postgres.rows("SELECT DISTINCT change_number FROM seckill_orders WHERE change_number > 0").await;
+    assert_eq!(polled.len(), before.len());
 
     let mut after = stack.postgres.rows("SELECT * FROM seckill_orders ORDER BY order_id").await;
     for row in after.iter_mut().map(|row| row.as_object_mut().unwrap()) {
         assert!(NEWER_COLUMNS.iter().all(|name| row.remove(*name) == Some(Value::Null)));
-        assert_eq!(row.remove("change_number"), Some(json!(0)));
+        row.remove("change_number");
     }
     assert!(before.len() >= 4 && after == before, "{after:?}");
     stack.postgres.execute("SET ROLE \"the analyst\"; SELECT FROM seckill_order_items").await;
@@ -164,7 +165,7 @@ async fn orders_that_a_deletion_leaves_unfinished_are_marked_also_if_the_product
         caught_up(&stack.postgres, sale).await;
     }
     sink.signal(Signal::STOP);
-    join_all([&gone, &again].map(|sale| sale.admin("DELETE", "?force=true", Value::Null))).await;
+    join_all([&gone, &again].map(|sale| sale.admin("DELETE", "?force=true&discard_events=true", Value::Null))).await;
     again.admin("PUT", "", json!({"stock": 1, "hold_seconds": 900})).await.expect("created");
     again.buy("new", 1).await.expect("created");
     sink.signal(Signal::CONT);
@@ -173,4 +174,47 @@ async fn orders_that_a_deletion_leaves_unfinished_are_marked_also_if_the_product
     let marked =
         "SELECT user_id, status, change_number > 6 AS is_news FROM seckill_orders WHERE product_deleted_at IS NOT NULL";
     assert_eq!(stack.postgres.rows(marked).await, vec![json!({"user_id": "2", "status": "held", "is_news": true}); 2]);
+}
+
+#[tokio::test]
+async fn a_sink_on_an_empty_redis_marks_no_order_and_one_that_finds_the_product_unmarks_them() {
+    let stack = Stack::start().await;
+    let (sale, postgres, first) = (sale_on(&stack.service).await, &stack.postgres, stack.sink().await);
+    trade(&sale, 9).await;
+    caught_up(postgres, &sale).await;
+    drop(first);
+    let empty = single_redis().await;
+    sink(&empty.url(), &postgres.url()).says("has no note of its deletion").await;
+    assert_eq!(table(postgres, &sale).await, sorted(sale.orders().await));
+    let noted = progress(postgres, &sale).await;
+    assert!(noted["deleted_at"].is_null() && noted["lag"].is_null(), "{noted}");
+
+    postgres.execute("UPDATE seckill_orders SET product_deleted_at = now() WHERE status = 'held'").await;
+    postgres.execute("UPDATE seckill_sink_progress SET deleted_at = now()").await;
+    let last_number =
+        postgres.rows("SELECT last_number FROM seckill_sink_changes").await.remove(0)["last_number"].take();
+    let _second = stack.sink().await;
+    expect_the_export(postgres, &sale, 9).await;
+    assert_eq!(
+        postgres.rows(&format!("SELECT FROM seckill_orders WHERE change_number > {last_number}")).await.len(),
+        3
+    );
+    assert_eq!(progress(postgres, &sale).await["deleted_at"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_deletion_waits_until_the_table_has_every_order() {
+    let stack = Stack::start().await;
+    let (sale, postgres, sink) = (sale_on(&stack.service).await, &stack.postgres, stack.sink().await);
+    let blocker = postgres.connect().await.unwrap();
+    blocker.batch_execute("BEGIN; LOCK seckill_orders").await.unwrap();
+    trade(&sale, 9).await;
+    let refusal = sale.admin("DELETE", "?force=true", Value::Null).await.expect("sink_behind");
+    assert!(refusal.text.contains("PostgreSQL at") && !refusal.text.contains(Postgres::PASSWORD), "{}", refusal.text);
+
+    drop(blocker);
+    sale.buy("last", 1).await.expect("created");
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+    assert_eq!(table(postgres, &sale).await.len(), 10);
+    sink.says("deleted; its rows stay").await;
 }
