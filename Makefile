@@ -22,9 +22,9 @@ run: redis
 simulate:
 	@cargo run --profile simulate --locked --example simulate -- $(ARGS)
 
-## See the simulator find each bug in simulator/planted/. Names go in ARGS.
+## See the simulator find each bug of simulator/planted.rs. Names go in ARGS.
 planted-bugs:
-	@scripts/find-planted-bugs $(ARGS)
+	@cargo run --profile simulate --locked --example simulate -- --seed 0 --runs 2000 --find $(ARGS)
 
 ## Break sales in every way, and check the promises. Names and flags go in ARGS.
 drill: redis
@@ -94,7 +94,6 @@ lint:
 		cargo clippy --locked --no-default-features --features "$$feature" -- -D warnings || exit; \
 	done
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps --lib
-	scripts/find-planted-bugs --check
 	@scripts/install-tools shellcheck
 	$(WITH_TOOLS) shellcheck .ci/run scripts/* src/sandbox/*.sh loadtest/run loadtest/*.sh deploy/*.sh
 

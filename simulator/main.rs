@@ -8,11 +8,12 @@
 //! | `machine.rs` | What an instance runs on |
 //! | `stage.rs`, `redis_faults.rs` | The faults |
 //! | `sale/`, `locks/` | The workloads, each with its judge |
-//! | `planted/` | Bugs that it must be able to find |
+//! | `planted.rs` | Bugs that it must be able to find |
 
 mod dice;
 mod locks;
 mod machine;
+mod planted;
 mod redis;
 mod redis_faults;
 mod run;
@@ -27,7 +28,9 @@ use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use seckill::sandbox::simulation;
 
+use planted::Bug;
 use run::{Workload, run};
 use trace::{Trace, Violation};
 
@@ -59,6 +62,14 @@ struct Flags {
     /// Print the first seed's trace, even if it breaks no promise
     #[arg(long)]
     trace: bool,
+
+    /// Switch on this planted bug
+    #[arg(long, value_name = "BUG", value_parser = planted::named)]
+    plant: Option<Bug>,
+
+    /// Search for each of these planted bugs in turn, and exit 1 if one is missed [default: all]
+    #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "trace"])]
+    find: Option<Vec<Bug>>,
 }
 
 #[derive(Default)]
@@ -74,6 +85,11 @@ fn main() -> ExitCode {
     let threads =
         flags.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     run::count_panics();
+    if let Some(bugs) = flags.find {
+        let bugs = if bugs.is_empty() { planted::all().collect() } else { bugs };
+        return find(&bugs, first, flags.runs, threads);
+    }
+    simulation::plant(flags.plant.map(|bug| bug.name));
     if flags.trace {
         print_trace(first);
     }
@@ -83,11 +99,30 @@ fn main() -> ExitCode {
     if let Some((seed, (promise, detail))) = failure {
         print_trace(seed);
         println!("\nSeed {seed} broke a promise, in run {}: {promise}.\n{detail}", totals.runs);
-        println!("\nTo replay it: make simulate ARGS=\"--seed {seed} --runs 1\"");
+        let plant = flags.plant.map(|bug| format!(" --plant {}", bug.name)).unwrap_or_default();
+        println!("\nTo replay it: make simulate ARGS=\"--seed {seed} --runs 1{plant}\"");
         return ExitCode::FAILURE;
     }
     totals.print(first, started.elapsed() * threads as u32);
     ExitCode::SUCCESS
+}
+
+fn find(bugs: &[Bug], first_seed: u64, most_runs: u32, threads: usize) -> ExitCode {
+    let mut exit = ExitCode::SUCCESS;
+    for Bug { name, workload } in bugs {
+        simulation::plant(Some(name));
+        let seeds = (first_seed..).filter(|seed| Workload::of(*seed) == *workload);
+        match search(seeds.take(most_runs as usize), threads) {
+            (totals, Some((seed, (promise, _)))) => {
+                println!("{name:36} run {:<5} seed {seed:<6} {promise}", totals.runs)
+            }
+            (totals, None) => {
+                println!("{name:36} MISSED in {} runs", totals.runs);
+                exit = ExitCode::FAILURE;
+            }
+        }
+    }
+    exit
 }
 
 /// Stops at the first violation, and returns it with its seed.
@@ -96,7 +131,11 @@ fn search(seeds: impl Iterator<Item = u64> + Send, threads: usize) -> (Totals, O
     std::thread::scope(|scope| {
         for finished in vec![finished; threads] {
             let next = || seeds.lock().ok()?.next();
-            scope.spawn(move || std::iter::from_fn(next).all(|seed| finished.send((seed, run(seed, false))).is_ok()));
+            let bug = simulation::planted_bug();
+            scope.spawn(move || {
+                simulation::plant(bug);
+                std::iter::from_fn(next).all(|seed| finished.send((seed, run(seed, false))).is_ok())
+            });
         }
         let (mut totals, mut last_progress) = (Totals::default(), Instant::now());
         for (seed, trace) in traces {

@@ -9,6 +9,10 @@
 )]
 #![cfg_attr(not(test), warn(unused_crate_dependencies))]
 
+// First, so that every module after it has the macro.
+#[macro_use]
+mod planted;
+
 #[cfg(feature = "service")]
 mod cli;
 #[cfg(feature = "service")]

@@ -101,6 +101,11 @@ impl Keyspace {
             ("DECR", [key]) => self.add(key, -1),
             ("INCRBY", [key, amount]) => integer(amount).and_then(|amount| self.add(key, amount)),
             ("DECRBY", [key, amount]) => integer(amount).and_then(|amount| self.add(key, -amount)),
+            // In one step, and for a pattern that is a prefix.
+            ("SCAN", [_cursor, _match, pattern, ..]) => {
+                let matching = self.items.keys().filter(|key| key.starts_with(&pattern[..pattern.len() - 1]));
+                Ok(Reply::Array(vec![Reply::text(0), Reply::Array(matching.cloned().map(Reply::Bulk).collect())]))
+            }
             (_, [key, rest @ ..]) if name.starts_with('H') => self.on_hash(name, key, rest),
             (_, [key, rest @ ..]) if name.starts_with('Z') => self.on_sorted_set(name, key, rest),
             (_, [key, rest @ ..]) if name.starts_with('X') => self.on_stream(name, key, rest),

@@ -6,9 +6,11 @@ use std::rc::Rc;
 
 use mlua::{BString, Function, Lua, MultiValue, Table, Value};
 use rmp::Marker;
+use seckill::sandbox::simulation::planted_bug;
 
 use super::keyspace::Keyspace;
 use super::reply::{Bytes, Reply};
+use crate::planted;
 
 thread_local! {
     /// Compiled scripts are kept from run to run. They have no state, so no run can tell.
@@ -31,19 +33,22 @@ pub struct Context {
     pub published: Vec<(Bytes, Bytes)>,
 }
 
+type SourceAndBug = (Bytes, Option<&'static str>);
+
 struct Engine {
     lua: Lua,
     context: Rc<RefCell<Context>>,
-    by_source: RefCell<HashMap<Bytes, Rc<Script>>>,
+    by_source: RefCell<HashMap<SourceAndBug, Rc<Script>>>,
 }
 
 impl Script {
     pub fn compile(source: &[u8]) -> Rc<Self> {
         ENGINE.with(|engine| {
-            let known = engine.by_source.borrow().get(source).cloned();
+            let key = (source.to_vec(), planted_bug());
+            let known = engine.by_source.borrow().get(&key).cloned();
             known.unwrap_or_else(|| {
                 let script = Rc::new(Self::new(&engine.lua, &String::from_utf8_lossy(source)));
-                engine.by_source.borrow_mut().insert(source.to_vec(), Rc::clone(&script));
+                engine.by_source.borrow_mut().insert(key, Rc::clone(&script));
                 script
             })
         })
@@ -52,13 +57,14 @@ impl Script {
     fn new(lua: &Lua, source: &str) -> Self {
         let (shebang, body) =
             source.split_at(if source.starts_with("#!") { source.find('\n').unwrap_or(0) } else { 0 });
+        let code = planted_bug().map_or_else(|| body.into(), |bug| planted::in_lua(body, bug));
         let may_write = !shebang.contains("no-writes");
         Self {
             sha: sha1(source.as_bytes()).into_bytes(),
             title: title_of(body),
             may_write,
             runs_out_of_memory: !may_write || shebang.contains("allow-oom"),
-            function: lua.load(body).set_name("@user_script").into_function().expect("the script compiles"),
+            function: lua.load(code).set_name("@user_script").into_function().expect("the script compiles"),
         }
     }
 

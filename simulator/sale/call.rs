@@ -54,6 +54,7 @@ pub enum Request {
     Feed,
     Export,
     Audit,
+    Sinks,
 }
 
 /// What is `None` stays as it is.

@@ -7,6 +7,7 @@ mod people;
 mod scenes;
 mod shop;
 mod story;
+mod webhooks;
 
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use crate::trace::{demand, note};
 use crate::world::{Deployment, EPOCH};
 use call::{Line, Request, Rules, Units, integer, text, time_text, variants_of};
 use shop::Shop;
+use webhooks::Webhooks;
 
 /// The variant that a product with variants is created without.
 const ADDED_LATER: &str = "xl";
@@ -103,8 +105,12 @@ pub async fn run() {
     let impatience = dice::pick(&[0.0, 0.0, 0.15]);
     let shop = Shop { stage, product: Product::draw(), request_timeout, impatience, calls, purchases_begun };
 
-    let (cursor, ..) = tokio::join!(biased; manage(&shop), crowd(&shop), shop.stage.storm());
+    let has_webhooks = dice::chance(0.2);
+    let webhooks = OptionFuture::from(has_webhooks.then(|| Webhooks::operate(&shop)));
+    let (cursor, webhooks, ..) =
+        tokio::join!(biased; manage(&shop, has_webhooks), webhooks, crowd(&shop), shop.stage.storm());
     wind_down(&shop, &cursor).await;
+    OptionFuture::from(webhooks.map(|webhooks| webhooks.check_all_came(&shop))).await;
     judge::judge(&shop.product, &shop.calls.borrow(), !shop.stage.has(Fault::Clocks));
     check_nothing_is_left_behind(&shop);
     if !shop.product.has_line() {
@@ -114,11 +120,14 @@ pub async fn run() {
 }
 
 /// Returns how far the feed was read.
-async fn manage(shop: &Shop) -> String {
+async fn manage(shop: &Shop, has_webhooks: bool) -> String {
     dice::sleep(0..dice::pick(&[30, 30, 800])).await;
     shop.call_with_twin(Request::Create).await;
     shop.settle(Request::Create).await;
-    if !shop.stage.has(Fault::Clocks) && dice::chance(0.35) {
+    if has_webhooks {
+        webhooks::until_a_sink_is_known(shop).await;
+    }
+    if !shop.stage.has(Fault::Clocks) && !shop.stage.is_calm() && dice::chance(if has_webhooks { 0.8 } else { 0.35 }) {
         shop.start_over().await;
     }
     let rule_maker = OptionFuture::from(dice::chance(0.4).then(|| shop.rule_maker()));

@@ -137,6 +137,7 @@ impl Shop {
             Request::Feed => read("/products/p/events"),
             Request::Export => read("/products/p/orders"),
             Request::Audit => read("/products/p/audit"),
+            Request::Sinks => read("/sinks"),
         }
     }
 }

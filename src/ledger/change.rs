@@ -6,7 +6,10 @@ use super::{Amendment, Change, Confirmation, HoldSeconds, Order, OrderKey, Outco
 impl Draft {
     pub fn change(&mut self, Change { seen, wish, pinned, turn }: &Change) -> Result<Outcome, Refusal> {
         let order = self.find(seen.key)?;
-        if pinned.is_some_and(|pinned| pinned != order.version) && wish.could_undo() {
+        if pinned.is_some_and(|pinned| pinned != order.version)
+            && wish.could_undo()
+            && !planted!("change-is-not-pinned")
+        {
             return Ok(if wish.is_met_by(&order) { Outcome::Unchanged(order) } else { Outcome::Overtaken });
         }
         // An overdue hold that is still there has its units, so reviving it cannot fail.
@@ -32,6 +35,7 @@ impl Draft {
             if let Wish::Amend(Amendment { by_admin: false, has_priority, .. }) = wish {
                 self.state.rules.refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
             }
+            let had = if planted!("swap-ignores-the-limits") && !revives { new.units.clone() } else { had };
             let not_revivable = Refusal::NotRevivable("reviving it would take the user past the limit");
             self.check_limits(&order.user, &had, &new.units)
                 .map_err(|own| if revives { not_revivable } else { own })?;
@@ -58,6 +62,7 @@ impl Draft {
             (Wish::Confirm(_), Status::Missed) => Err(Refusal::OrderMissed),
             (Wish::Confirm(_), Status::Cancelled) => Err(Refusal::OrderCancelled),
             (Wish::Confirm(Confirmation { revive: false, .. }), Status::Expired) => Err(Refusal::OrderExpired),
+            (Wish::Confirm(_), Status::Confirmed) if planted!("second-payment-is-taken") => Ok(()),
             (Wish::Confirm(it), Status::Confirmed) if order.metadata.is_overwritten_by(&it.metadata) => {
                 Err(Refusal::OrderConfirmed("its metadata has another value, so this is a second payment"))
             }
@@ -149,6 +154,10 @@ impl Wish {
 
     fn fits_the_version_of(&self, order: &Order) -> bool {
         match self {
+            Self::Confirm(it) if planted!("any-change-fails-a-payment") => {
+                it.version.is_none_or(|paid| paid == order.version)
+            }
+            Self::Confirm(_) if planted!("payment-ignores-changed-items") => true,
             Self::Confirm(it) => it.version.is_none_or(|paid| (order.items_version()..=order.version).contains(&paid)),
             Self::Amend(it) => it.version.is_none_or(|version| version == order.version),
             Self::Cancel { .. } => true,

@@ -142,7 +142,7 @@ impl Draft {
     /// Stores an order's new version, and moves units from where the old one kept them to where this does.
     /// Every event is made here, so this is where a deletion stops them.
     pub fn record(&mut self, before: Option<&Order>, order: &Order) -> Result<(), Refusal> {
-        if self.state.rules.deleting {
+        if self.state.rules.deleting && !planted!("deletion-lets-orders-change") {
             return Err(Refusal::Deleting);
         }
         let none = Units::default();
@@ -203,6 +203,7 @@ impl Draft {
         *waiting += account.waiting.len() as u64;
         set_entries(account, true);
         self.writes.accounts.push((order.user.clone(), account.clone()));
+        self.writes.accounts.pop_if(|_| planted!("no-account-without-a-limit") && rules.limit_per_user.is_none());
     }
 
     fn restock(&mut self, restock: &Restock) -> Result<Outcome, Refusal> {
@@ -243,6 +244,7 @@ impl Draft {
     /// The counters are cumulative, so a repeated or stale credit adds nothing.
     fn credit(&mut self, Credit { from, variant, sent }: Credit) {
         let received = self.state.received.get(&(variant, from)).copied().unwrap_or(0);
+        let sent = if planted!("credit-is-not-cumulative") { received + sent } else { sent };
         if sent > received {
             self.counters(variant).available += sent - received;
             self.state.received.insert((variant, from), sent);

@@ -54,7 +54,8 @@ impl Draft {
 
     /// Whether the product has a line, and this is not the current turn or not one for these units.
     pub fn needs_a_turn(&self, turn: Option<&Turn>, taken: &Units) -> bool {
-        let covers = |turn: &Turn| turn.epoch == self.state.epoch && taken.beyond(&turn.units).is_empty();
+        let is_current = |turn: &Turn| turn.epoch == self.state.epoch || planted!("line-stale-server");
+        let covers = |turn: &Turn| is_current(turn) && taken.beyond(&turn.units).is_empty();
         self.state.rules.line.as_ref().is_some_and(|line| !line.closed) && !turn.is_some_and(covers)
     }
 }

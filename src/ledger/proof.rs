@@ -17,12 +17,14 @@ impl Levels {
     /// early and what adds them late, and since those counters only rise, the difference can only
     /// overstate. Summing `available` would instead miss units that move behind the scan.
     pub fn from_passes(first: &[Counters], second: &[Counters]) -> Self {
+        let (first, second) = if planted!("proof-passes-are-swapped") { (second, first) } else { (first, second) };
         let sum = |pass: &[Counters], field: fn(&Counters) -> u64| pass.iter().map(field).fold(0, u64::saturating_add);
         // Each difference is of counters read at different times, or of only some segments, so it may be below zero.
         let total = sum(second, |late| late.stocked).saturating_sub(sum(first, |early| early.withdrawn));
         let taken = sum(first, |early| early.ordered).saturating_sub(sum(second, |late| late.returned)).min(total);
         let sold = sum(first, |early| early.sold).min(taken);
-        Self { total, available: total - taken, held: taken - sold, sold }
+        let most = if planted!("proof-sums-available") { sum(second, |late| late.available) } else { total };
+        Self { total, available: most.min(total - taken), held: taken - sold, sold }
     }
 
     pub fn plus(self, other: &Self) -> Self {

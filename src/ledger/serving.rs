@@ -93,10 +93,11 @@ impl Survey {
             let won = taken_by.entry(&entry.user).or_default();
             let (owned, owned_of_variant) = (owned + won.total(), owned_of_variant + won.get(variant));
             if fits(&maybe_free, &taken) && (Lane { owned, owned_of_variant, ..entry.lane }).fits_the_limits(rules) {
-                if !fits(&surely_free, &taken) || !seen.contains(&entry.key) || winners.len() as u64 == self.pace().0 {
+                let was_seen = seen.contains(&entry.key) || planted!("line-entry-behind-the-scan");
+                if !fits(&surely_free, &taken) || !was_seen || winners.len() as u64 == self.pace().0 {
                     break;
                 }
-                taken.extend([(variant, quantity)]);
+                taken.extend([(variant, if planted!("line-forgets-a-winners-units") { 0 } else { quantity })]);
                 won.extend([(variant, quantity)]);
                 winners.push((segment, entry));
             }

@@ -57,7 +57,7 @@ where
     let started = tokio::time::Instant::now();
     loop {
         match request().await {
-            Err(error) if !is_final(&error) && started.elapsed() < patience => {}
+            Err(error) if !is_final(&error) && started.elapsed() < patience && !planted!("release-is-not-retried") => {}
             result => return result,
         }
         tokio::time::sleep(started.elapsed().clamp(SHORTEST_PAUSE, LONGEST_PAUSE)).await;

@@ -64,7 +64,8 @@ impl Watchdog {
 
     /// Reads the clock too, since the renewer does not run while its thread is blocked.
     pub fn is_lost(&self) -> bool {
-        self.lease_ends.iter().any(|end| end.has_changed().is_err() || *end.borrow() <= Instant::now())
+        let has_passed = |end: Instant| end <= Instant::now() && !planted!("is-lost-ignores-the-clock");
+        self.lease_ends.iter().any(|end| end.has_changed().is_err() || has_passed(*end.borrow()))
     }
 }
 

@@ -3,6 +3,7 @@
 -- KEYS: active, creations. ARGV: the creation id, and for how many ms from now. Reply: nil.
 -- Twice or late: the product is watched for longer. A deleted one is not added.
 if redis.call('HEXISTS', KEYS[2], ARGV[1]) == 0 then return end
+-- planted holds-are-not-announced: redis.call('HEXISTS', KEYS[2], ARGV[1]) == 0 => true
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

@@ -76,6 +76,9 @@ impl<'a> Attempt<'a> {
     async fn refuse_unless_settled(&mut self, refusal: Refusal) -> Result<Outcome, SaleError> {
         Ok(match Box::pin(self.submit(None)).await? {
             Outcome::Short(_) | Outcome::NeedsTurn(_) | Outcome::Crowded => Outcome::Refused(refusal),
+            _ if planted!("twin-is-told-to-wait") && matches!(refusal, Refusal::MustWait { .. }) => {
+                Outcome::Refused(refusal)
+            }
             outcome => outcome,
         })
     }

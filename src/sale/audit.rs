@@ -9,6 +9,7 @@ pub async fn audit(product: &Product) -> Result<AuditReport, SaleError> {
     // Every `received` is read before any `sent`, so a transfer in between cannot look invented.
     let early = product.segments.summaries().await;
     let late = product.segments.summaries().await;
+    let (early, late) = if planted!("audit-reads-sent-first") { (late, early) } else { (early, late) };
 
     let mut violations = Vec::new();
     for (segment, (early_summary, late_summary)) in product.segments.iter().zip(early.into_iter().zip(&late)) {

@@ -281,7 +281,7 @@ impl Reader<Name> for Catalog {
         let mut records = self.find(&names, Ack::Primary).await?;
         // News needs the barrier. A primary that has been replaced lacks the products made since, and
         // a failover can take back a creation's last step, which would hide the orders made meanwhile.
-        if records.iter().any(|found| self.is_news(found)) {
+        if records.iter().any(|found| self.is_news(found)) && !planted!("catalog-news-without-barrier") {
             match self.find(&names, Ack::Barrier).await {
                 Ok(durable) => records = durable,
                 Err(error) => records.iter_mut().filter(|it| self.is_news(it)).for_each(|it| *it = Err(error.clone())),

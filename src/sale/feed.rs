@@ -95,7 +95,8 @@ impl Product {
             }
             Some(_) => return Err(SaleError::CursorInvalid("it is of another product, or of one since deleted")),
         };
-        let heads = self.segments.read(Scope::default(), Ack::Barrier).await;
+        let ack = if planted!("feed-without-barrier") { Ack::Primary } else { Ack::Barrier };
+        let heads = self.segments.read(Scope::default(), ack).await;
         let unread = |(head, read): (&Result<_, _>, &u64)| match head {
             Ok(Snapshot { last_event, .. }) => last_event.checked_sub(*read),
             Err(_) => Some(0),

@@ -122,6 +122,8 @@ pub async fn delete(catalog: &Catalog, id: &ProductId, deletion: Deletion, deadl
             continue;
         } else if has_orders(&catalog.product_of(&record)).await? {
             return Err(SaleError::ProductHasOrders(id.clone()));
+        } else if planted!("deletion-does-not-stop-sales") {
+            record.in_phase(Phase::Erasing)
         } else {
             record.with_rules(Phase::Stopping, |rules| rules.deleting = true)
         };
@@ -229,7 +231,9 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
 async fn spread_rules(product: &Product, record: &Record) -> Result<(), SaleError> {
     hand_out_rules(product, record).await?;
     // Waits until no instance can still answer from a proof that carries the old rules.
-    sleep(PROOF_LIFETIME).await;
+    if !planted!("rule-change-does-not-wait") {
+        sleep(PROOF_LIFETIME).await;
+    }
     Ok(())
 }
 

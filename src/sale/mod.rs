@@ -317,7 +317,8 @@ impl Sales {
         use SaleError::{CursorInvalid, SegmentMissing, Unreadable};
         let page = async {
             let page = self.catalog.fetch_or_recall(id).await?.events(after, limit).await;
-            if !matches!(page, Err(CursorInvalid(_) | SegmentMissing { .. } | Unreadable(_))) {
+            let is_suspect = matches!(page, Err(CursorInvalid(_) | SegmentMissing { .. } | Unreadable(_)));
+            if !is_suspect || planted!("cursor-is-judged-from-memory") {
                 return page;
             }
             // A recalled product may be older than the cursor's, and one that is being erased looks damaged.

@@ -53,7 +53,8 @@ impl Proof {
         let clocks = [times().fold(newest.now, Timestamp::min), Timestamp(latest)];
         let open_lines = second.iter().filter(|segment| !segment.rules.has_closed_its_line());
         let waiting = open_lines.map(|segment| segment.waiting).sum();
-        let is_drawn = second.iter().all(|segment| segment.rules.line.as_ref().is_some_and(|line| line.drawn));
+        let asked = if planted!("line-seed-is-shown-early") { &second[..1] } else { second };
+        let is_drawn = asked.iter().all(|segment| segment.rules.line.as_ref().is_some_and(|line| line.drawn));
         Self { levels, rules: newest.rules.clone(), waiting, is_drawn, let_in: 0.into(), made_at, clocks }
     }
 
@@ -65,7 +66,7 @@ impl Proof {
     /// only the buyer's segment can tell.
     fn refusal_by_rules(&self, arrived: Instant, has_priority: bool) -> Option<Refusal> {
         let [earliest, latest] = self.clocks_at(arrived).map(|now| self.rules.purchase_refusal(now, has_priority));
-        earliest.filter(|_| earliest == latest)
+        earliest.filter(|_| earliest == latest || planted!("opening-goes-by-a-slow-clock"))
     }
 
     /// What to tell this buyer, if it shows that they cannot buy. The rules come first, and an entry needs no stock.
@@ -154,7 +155,7 @@ impl Proofs {
         let (refusal, is_recent) = self.latest.load().as_ref().and_then(|latest| {
             Some((latest.result.as_ref().ok()?.refusal(purchase, arrived)?, latest.started + PROOF_LIFETIME >= arrived))
         })?;
-        if is_recent {
+        if is_recent || planted!("proof-lives-too-long") {
             return Some(refusal);
         }
         let proof = by_deadline(end, self.since(arrived - PROOF_LIFETIME, Scope::of(purchase.units.variants())));
@@ -192,7 +193,8 @@ impl Proofs {
 /// an order that a failover may undo proves nothing.
 pub async fn prove_all(products: &[&Segments], variants: &Scope) -> Vec<Result<Proof, SaleError>> {
     let whole = |reads: Vec<Result<Snapshot, SaleError>>| reads.into_iter().collect::<Result<Vec<_>, _>>();
-    let pass = || Segments::read_all(products, variants.clone(), Ack::Barrier);
+    let ack = if planted!("proof-without-barrier") { Ack::Primary } else { Ack::Barrier };
+    let pass = || Segments::read_all(products, variants.clone(), ack);
     let first: Vec<_> = pass().await.into_iter().map(whole).collect();
     if first.iter().all(Result::is_err) {
         return first.into_iter().filter_map(|failed| failed.err().map(Err)).collect();

@@ -87,7 +87,7 @@ impl Product {
         refusal: Refusal,
         deadline: Instant,
     ) -> Result<Outcome, SaleError> {
-        if request.may_be_a_retry {
+        if request.may_be_a_retry && !planted!("retry-is-not-looked-up") {
             let home = self.home_of(&request.user);
             if let Some(order) = by_deadline(deadline, home.look_up(purchase.key)).await? {
                 // A replay acknowledges the order, so it too needs `--min-replicas`.

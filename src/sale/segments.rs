@@ -69,7 +69,8 @@ impl Segments {
 
     /// Through the barrier.
     pub async fn summaries(&self) -> Vec<Result<Summary, SaleError>> {
-        let replies = self.run::<Value>(Segment::summary_call, Ack::Barrier).await;
+        let ack = if planted!("escrow-settled-without-barrier") { Ack::Primary } else { Ack::Barrier };
+        let replies = self.run::<Value>(Segment::summary_call, ack).await;
         self.iter().zip(replies).map(|(segment, reply)| segment.summary_of(reply?)).collect()
     }
 }

@@ -10,6 +10,7 @@
 local id, creation, expected, new, is_deleted, checked_sinks, deadline = unpack(ARGV)
 local current = redis.call('HGET', KEYS[1], id)
 if (current or '') ~= expected then return current end
+-- planted catalog-swap-does-not-compare: (current or '') ~= expected => current and expected == ''
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)

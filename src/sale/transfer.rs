@@ -186,7 +186,7 @@ impl Transfers {
                 })
                 .filter(|credit| credit.sent > own.received.get(&(credit.variant, credit.from)).copied().unwrap_or(0))
                 .collect();
-            (!owed.is_empty())
+            (!owed.is_empty() && !planted!("escrow-is-never-settled"))
                 .then(|| receiver.submit(Command::ApplyCredits, Some(Delivery::new(owed, None)), deadline))
         });
         join_all(settlements.collect::<Vec<_>>()).await;

@@ -6,17 +6,22 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::Request;
+use futures_util::future::BoxFuture;
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use rand::SeedableRng;
+use reqwest::Url;
 use tokio::task::JoinHandle;
 
 pub use crate::threads::{Host, Stream, Threads};
 
 use crate::http::{self, Access, Admins, Audience};
+use crate::sale::sinks::Message;
 use crate::sale::{Options, Sales};
+use crate::sink::Progress;
+use crate::sink::webhook::{self, EventType, Failure, Receiver, Webhook};
 use crate::store::{Policy, SettingNames, Store};
-use crate::{lock, random};
+use crate::{lock, planted, random};
 
 const ADMIN_TOKEN: &str = "simulated";
 const POLICY: Policy = Policy::new(&SettingNames { min_replicas: "min replicas", sentinel_master: "a master's name" });
@@ -24,6 +29,15 @@ const POLICY: Policy = Policy::new(&SettingNames { min_replicas: "min replicas",
 /// Fixes all that the product draws at random on this thread.
 pub fn seed(seed: u64) {
     random::draw(|source| *source = SeedableRng::seed_from_u64(seed));
+}
+
+/// Switches on one planted bug on this thread, or none.
+pub fn plant(bug: Option<&'static str>) {
+    planted::BUG.set(bug);
+}
+
+pub fn planted_bug() -> Option<&'static str> {
+    planted::BUG.get()
 }
 
 pub fn lock_client(threads: &Threads, urls: &str) -> lock::Client {
@@ -36,6 +50,7 @@ fn open(threads: &Threads, urls: &str, policy: Policy) -> Store {
 
 /// An instance of the service, from its routes down. It has no sockets.
 pub struct Instance {
+    sales: Arc<Sales>,
     routes: TowerToHyperService<Router>,
     threads: Threads,
 }
@@ -45,9 +60,24 @@ impl Instance {
         let store = open(threads, urls, Policy { migration_patience: request_timeout, ..POLICY });
         let options = Options { request_timeout, simulated_work: Duration::ZERO, does_upkeep: true, callers: None };
         let access = Access { admins: Admins::with_token(Some(ADMIN_TOKEN)), trust_user_id: true, ..Access::default() };
-        let routes =
-            http::router(Arc::new(http::App::new(Sales::open(store, options), access.into(), Audience::Everyone)));
-        Self { routes: TowerToHyperService::new(routes), threads: threads.clone() }
+        let sales = Sales::open(store, options);
+        let routes = http::router(Arc::new(http::App::new(Arc::clone(&sales), access.into(), Audience::Everyone)));
+        Self { sales, routes: TowerToHyperService::new(routes), threads: threads.clone() }
+    }
+
+    /// Runs a webhook's sink beside it. `receive` gets each attempt's body, and gives the delay of its answer
+    /// and whether that is a 2xx.
+    pub fn post_webhooks(
+        &self,
+        url: &str,
+        receive: impl Fn(&str) -> (Duration, bool) + Send + Sync + 'static,
+    ) -> JoinHandle<()> {
+        let receiver = Arc::new(StandIn(url.parse().expect("the simulator's URLs are valid"), receive));
+        let webhook = Webhook { receiver, types: EventType::all(), start: None, progress: Progress::of("webhook") };
+        let sales = Arc::clone(&self.sales);
+        self.threads.spawn(async move {
+            webhook::run(&sales, webhook, std::future::pending()).await.expect("its place can be read");
+        })
     }
 
     /// The status and the body, or `None` if the body was cut off. `route` is such as `GET /products`.
@@ -61,6 +91,22 @@ impl Instance {
         self.threads.spawn(async move {
             let Ok(answer) = answering.await;
             Some((answer.status().as_u16(), to_bytes(answer.into_body(), usize::MAX).await.ok()?.into()))
+        })
+    }
+}
+
+struct StandIn<F>(Url, F);
+
+impl<F: Fn(&str) -> (Duration, bool) + Send + Sync> Receiver for StandIn<F> {
+    fn url(&self) -> &Url {
+        &self.0
+    }
+
+    fn post<'a>(&'a self, message: &'a Message) -> BoxFuture<'a, Result<(), Failure>> {
+        let (delay, is_taken) = self.1(&message.body);
+        Box::pin(async move {
+            tokio::time::sleep(delay).await;
+            if is_taken { Ok(()) } else { Err(Failure::Plain("it was refused".into())) }
         })
     }
 }

@@ -48,6 +48,7 @@ impl ReplicaCount {
             FailureDetector::NotFailed(not_failed) => {
                 // At the first poll, a replica without a link counts, since it may have had one a moment ago.
                 let before = self.count.unwrap_or(not_failed.saturating_sub(seen.syncing));
+                let before = if planted!("dropped-link-lowers-the-count") { 0 } else { before };
                 // A frozen replica keeps its link, so one that is marked failed is left out even if it is `online`.
                 before.max(seen.online).min(not_failed)
             }

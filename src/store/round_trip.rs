@@ -56,6 +56,7 @@ async fn round_trip(
     let failed = |error| Progress::Final(Err(error));
     let (health, clock) = node.health_and_clock().ok_or_else(|| Progress::Outdated(node.not_yet_a_primary()))?;
     let healthy_replicas = health.map_err(failed)?;
+    let healthy_replicas = if planted!("one-replica-is-enough") { healthy_replicas.min(1) } else { healthy_replicas };
     if ack == Ack::Replicas {
         policy.check_takes_writes(node, healthy_replicas).map_err(failed)?;
     }
@@ -105,7 +106,7 @@ fn check_replicated(node: &Node, replies: &[Value], wanted: u32) -> Result<(), P
         return Err(if is_passing { Progress::NeedsBarrier(unknown) } else { Progress::Final(Err(unknown)) });
     }
     match replies.last() {
-        Some(Value::Int(confirmed)) if *confirmed < i64::from(wanted) => {
+        Some(Value::Int(confirmed)) if *confirmed < i64::from(wanted) && !planted!("short-wait-is-success") => {
             let cause = format!("only {confirmed} of the {wanted} replicas of Redis at {address} confirmed in time");
             Err(Progress::Final(Err(StoreError::unknown(cause))))
         }

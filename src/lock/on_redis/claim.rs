@@ -66,6 +66,7 @@ impl Claim {
             let call = client.add_prelude(call, keys, &self.owner, [lease.length, keep_place], self.unanswered);
             // Set before the send, since this future may be dropped while it waits.
             let (asked_at, needed_release) = (Instant::now(), std::mem::replace(&mut self.needs_release, true));
+            self.needs_release &= needed_release || !planted!("cancelled-acquire-keeps-the-lock");
             match client.store.run(call, *grant_ack).await {
                 Ok(reply) => {
                     let answer = Answer::of(reply, asked_at);

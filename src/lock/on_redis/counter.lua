@@ -7,6 +7,7 @@ local function change_once(change)
   local result = redis.call('GET', note)
   if not result and now > tonumber(deadline) then return late() end
   result = result or change()
+  -- planted count-down-counts-twice: result or change() => change()
   write_note(result)
   return tonumber(result)
 end

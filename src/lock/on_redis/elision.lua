@@ -7,6 +7,7 @@ local function unless_taken(body)
   local lock, queue = unpack(KEYS, #KEYS - 1)
   -- This also deletes a lock that has expired, so a clock that is set back cannot revive its holder.
   if redis.call('EXISTS', lock, queue) > 0 then
+    -- planted guess-ignores-the-lock: redis.call('EXISTS', lock, queue) > 0 => false
     return {'taken', redis.call('EXISTS', lock) + redis.call('ZCARD', queue)}
   end
   return {body() and 'done' or 'declined'}

@@ -52,7 +52,8 @@ impl<T> RedisLock<T> {
         let [lock, _token, queue, _deadlines] = &own.stored[..] else { unreachable!("it is an exclusive lock") };
         let call = add_arguments(Call::script(&script.0, &[keys, &[lock, queue]].concat()));
         let wakeup = Wakeup::new(store, &own.channel);
-        Ok(match &store.run::<Vec<Value>>(call, Ack::Replicas).await?[..] {
+        let ack = if planted!("guess-does-not-wait") { Ack::Primary } else { Ack::Replicas };
+        Ok(match &store.run::<Vec<Value>>(call, ack).await?[..] {
             [Value::BulkString(word)] if word == b"done" => Elided::Done,
             [_, Value::Int(count)] => {
                 let wait = Wait::new(Duration::MAX, self.terms.lease.poll_interval());

@@ -84,6 +84,7 @@ local function release()
   if not holds(lock, owner) then
     give_up(owner)
     return 'lost'
+    -- planted lost-release-says-done: 'lost' => 'done'
   end
   free()
   return 'done'
@@ -92,6 +93,8 @@ end
 -- The argument just before the prelude's is the stamp of the grant under which the caller read.
 local function release_with(body)
   if redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] then return 'lost' end
+  -- planted commit-ignores-the-lock: redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] => false
+  -- planted late-acquire-revives-a-commit: redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] => not holds(lock, owner)
   local is_accepted = body()
   free()
   return is_accepted and 'done' or 'declined'

@@ -27,6 +27,9 @@ local function unless_superseded(acquire, ...)
   local noted = redis.call('GET', note)
   local is_superseded = noted and (tonumber(noted) or math.huge) > tonumber(unanswered)
   if is_superseded or now > tonumber(deadline) then return late() end
+  -- planted acquire-has-no-deadline: now > tonumber(deadline) => false
+  -- planted late-acquire-ignores-the-note: is_superseded => false
+  -- planted late-acquire-revives-a-commit: is_superseded or now > tonumber(deadline) => false
   if unanswered ~= '0' then write_note(unanswered) end
   return acquire(...)
 end
@@ -36,6 +39,7 @@ end
 local function once(release)
   local result = redis.call('GET', note)
   if not result or tonumber(result) then result = release() end
+  -- planted resent-release-says-lost: not result or tonumber(result) => true
   write_note(result)
   return result
 end

@@ -45,7 +45,8 @@ pub struct RedisLock<T = FencingToken> {
 impl<T> RedisLock<T> {
     pub(super) fn new(client: &Client, kind: &'static Kind, keys: Keys, token: fn(u64) -> T) -> Self {
         let (client, lease) = (client.clone(), Lease::DEFAULT);
-        let terms = Terms { client, kind, keys, arguments: Vec::new(), lease, grant_ack: Ack::Replicas };
+        let grant_ack = if planted!("grant-is-not-replicated") { Ack::Primary } else { Ack::Replicas };
+        let terms = Terms { client, kind, keys, arguments: Vec::new(), lease, grant_ack };
         Self { terms: Arc::new(terms), token, waits_out_outages: true }
     }
 

@@ -114,7 +114,8 @@ impl Grant {
     ) -> Result<Released, StoreError> {
         let Claim { terms, owner, .. } = &self.claim;
         let call = add_arguments(terms.keys.call(&script.0, keys, owner)).arg(&self.stamp[..]);
-        let word: String = terms.client.store.run(terms.add_prelude(call, owner), Ack::Replicas).await?;
+        let ack = if planted!("commit-does-not-wait") { Ack::Primary } else { Ack::Replicas };
+        let word: String = terms.client.store.run(terms.add_prelude(call, owner), ack).await?;
         self.claim.needs_release = word == "lost";
         Ok(match word.as_str() {
             "done" => Released::Done,

@@ -69,6 +69,7 @@ pub fn decode_hold(bytes: &[u8]) -> Result<OrderRef, SaleError> {
 }
 
 pub fn transfer_field(direction: &str, (variant, peer): (VariantIndex, SegmentIndex)) -> String {
+    let variant = if planted!("transfers-mix-up-variants") { variant.min(1) } else { variant };
     format!("{direction}{}", OfVariant(peer, variant))
 }
 

@@ -4,4 +4,5 @@
 -- Twice or late: the keys are of one creation of the product, which nothing uses again.
 redis.call('UNLINK', unpack(KEYS))
 redis.call('HSET', KEYS[1], 'deleted', 1)
+-- planted erasure-leaves-no-tombstone: 'HSET', KEYS[1], 'deleted', 1 => 'EXISTS', KEYS[1]
 redis.call('EXPIRE', KEYS[1], ARGV[1])

@@ -15,6 +15,7 @@ local USERS, EVENTS = 2, 5
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 if now < tonumber(ARGV[3]) or now >= tonumber(ARGV[4]) then return nil end
+-- planted guess-ignores-the-clock: now >= tonumber(ARGV[4]) => false
 if ARGV[9] and redis.call('ZCARD', KEYS[7]) > tonumber(ARGV[9]) then return nil end
 
 local variants, names = {cmsgpack.unpack(ARGV[6])}, {}
@@ -23,6 +24,7 @@ for _, variant in ipairs(variants) do
 end
 local stock = redis.call('HMGET', KEYS[1], 'format', 'rules_version', 'events', unpack(names))
 if stock[1] ~= ARGV[1] or stock[2] ~= ARGV[2] or not tonumber(stock[3]) then return nil end
+-- planted guess-ignores-the-rules: stock[2] ~= ARGV[2] => false
 
 local events = stock[3] + ARGV[5]
 local fields, new = {'events', string.format('%d', events)}, {}
@@ -32,6 +34,7 @@ for number, variant in ipairs(variants) do
     -- Only the first variant's counters are always stored.
     local old = tonumber(stock[3 + at] or variant[1] ~= '' and 0)
     if not old or old + change < 0 or (index == 1 and old < variant[2]) then return nil end
+    -- planted guess-ignores-the-stock: old + change < 0 or (index == 1 and old < variant[2]) => false
     new[index] = old + change
     if change ~= 0 then fields[#fields + 1], fields[#fields + 2] = names[at], string.format('%d', new[index]) end
   end
@@ -44,12 +47,14 @@ for _, check in ipairs({cmsgpack.unpack(ARGV[7])}) do
   if check[1] == 'absent' then
     for _, stored in ipairs(redis.call('HMGET', KEYS[check[2]], unpack(check, 3))) do
       if stored then return nil end
+      -- planted guess-takes-all-for-new: if stored then => if false then
     end
   else
     local checked = {}
     for at = 3, #check, 2 do checked[#checked + 1] = check[at] end
     for index, stored in ipairs(redis.call('HMGET', KEYS[check[2]], unpack(checked))) do
       if stored ~= check[2 * index + 2] then return nil end
+      -- planted guess-ignores-changed-orders: stored ~= check[2 * index + 2] => not stored
     end
   end
 end

@@ -74,7 +74,9 @@ impl Segment {
                 }
                 Err(error @ StoreError::NotApplied(_)) => batch.commit_was_refused(error)?,
                 Err(error @ StoreError::Unknown(_)) => {
-                    batch.commit_is_unknown(&guess.decision.outcomes, guess.conditions.times.end);
+                    let lands_by =
+                        if planted!("guess-in-doubt-is-settled-early") { now } else { guess.conditions.times.end };
+                    batch.commit_is_unknown(&guess.decision.outcomes, lands_by);
                     return Err(error.into());
                 }
             }

@@ -136,6 +136,9 @@ impl JobHandle {
     pub async fn outcome(self) -> Result<Result<Served, SaleError>, GaveUp> {
         match timeout_at(self.deadline, self.answer).await {
             Ok(Ok(answer)) => Ok(answer),
+            _ if planted!("refused-request-still-commits") && !self.is_decided.load(Ordering::Acquire) => {
+                Err(GaveUp::BeforeAnyCommit)
+            }
             _ if self.is_decided.swap(true, Ordering::AcqRel) => Err(GaveUp::InDoubt),
             _ => Err(GaveUp::BeforeAnyCommit),
         }

@@ -12,11 +12,7 @@ if redis.call('HEXISTS', KEYS[1], 'format') == 0 then return nil end
 local variant, wanted = ARGV[1], {}
 for at = 3, #ARGV, 2 do wanted[ARGV[at]] = ARGV[at + 1] end
 
--- Not ZLEXCOUNT, which the ACL of earlier releases does not allow.
-local function count_before(bytes)
-  local after = redis.call('ZRANGE', KEYS[2], '[' .. bytes, '+', 'BYLEX', 'LIMIT', 0, 1)[1]
-  return after and redis.call('ZRANK', KEYS[2], after) or redis.call('ZCARD', KEYS[2])
-end
+local function count_before(bytes) return redis.call('ZLEXCOUNT', KEYS[2], '-', '(' .. bytes) end
 local function entry_at(position) return redis.call('ZRANGE', KEYS[2], position, position)[1] end
 
 local lanes, start = {}, count_before(variant)

@@ -39,6 +39,12 @@ impl Segment {
             .await
         {
             Ok(Released::Done) => self.acknowledge(batch, decision, read_at, granted_at),
+            Err(_) if planted!("debit-in-doubt-is-credited") && decision.writes.events.is_empty() => {
+                self.acknowledge(batch, decision, read_at, granted_at)
+            }
+            Err(StoreError::Unknown(_)) if planted!("unknown-is-taken-for-not-applied") => {
+                batch.commit_was_not_applied()
+            }
             // The lease ended, the rules changed or the commit came too late, so the decision is void.
             Ok(Released::Lost | Released::Declined) => batch.commit_was_not_applied(),
             Err(error @ StoreError::NotApplied(_)) => batch.commit_was_refused(error)?,

@@ -48,7 +48,8 @@ impl Segment {
 
     /// Through the barrier, so nothing is reported that a failover could take back.
     pub async fn read(&self, reads: &Reads) -> Result<Snapshot, SaleError> {
-        self.snapshot_of(reads, self.resources.store.run(self.read_call(reads), Ack::Barrier).await?)
+        let ack = if planted!("look-up-without-barrier") { Ack::Primary } else { Ack::Barrier };
+        self.snapshot_of(reads, self.resources.store.run(self.read_call(reads), ack).await?)
     }
 
     /// One order, in a read shared with whoever else is asking.

@@ -4,5 +4,6 @@
 -- Twice or late: no effect, since the version only rises.
 local version = redis.call('HGET', KEYS[1], 'rules_version')
 if version and tonumber(version) < tonumber(ARGV[1]) then
+  -- planted older-rules-are-taken: tonumber(version) < tonumber(ARGV[1]) => true
   redis.call('HSET', KEYS[1], 'rules_version', ARGV[1], 'rules', ARGV[2], 'format', ARGV[3])
 end

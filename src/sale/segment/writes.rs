@@ -22,7 +22,11 @@ impl<S> CommitScripts<S> {
     }
 
     pub fn for_storing(&self, writes: &Writes) -> &S {
-        if writes.make_orders() { &self.for_new_orders } else { &self.for_the_rest }
+        if writes.make_orders() || planted!("full-redis-refuses-payments") {
+            &self.for_new_orders
+        } else {
+            &self.for_the_rest
+        }
     }
 }
 

@@ -21,6 +21,7 @@ if succeeds then
     local copied = redis.call('HGETALL', other_cursors)
     set_cursors(copied, 1, #copied)
     redis.call('HSET', entry, 'undelivered', events(other, 'undelivered'))
+    -- planted new-url-drops-the-undelivered: events(other, 'undelivered') => ''
   else
     inherited = inherited .. events(other, 'undelivered')
   end

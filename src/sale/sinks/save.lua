@@ -6,7 +6,9 @@
 local target, stamp, confirmed, number, lag, has_undelivered, undelivered = unpack(ARGV, 2, 8)
 local stored_stamp, saves = unpack(redis.call('HMGET', entry, 'stamp', 'saves'))
 if stored_stamp ~= stamp then return 0 end
+-- planted late-save-counts: stored_stamp ~= stamp => not stored_stamp
 if tonumber(saves) >= tonumber(number) then return 1 end
+-- planted late-save-counts: tonumber(saves) >= tonumber(number) => false
 -- Redis has lost a confirmed save, so these changes would not make the place whole.
 if tonumber(saves) < tonumber(confirmed) then return 0 end
 

@@ -23,7 +23,10 @@ pub async fn wait_until_abreast(product: &Product, give_up_at: Instant) -> Resul
 
 /// The same for a product that makes no more events. A cursor beyond its end is of events that Redis has lost.
 pub async fn wait_until_all_is_taken(product: &Product, give_up_at: Instant) -> Result<Vec<String>, SaleError> {
-    wait(product, give_up_at, |taken, end| taken == Some(end) || end.events_after(None) == 0).await
+    wait(product, give_up_at, |taken, end| {
+        taken == Some(end) || end.events_after(None) == 0 || planted!("deletion-does-not-wait-for-sinks")
+    })
+    .await
 }
 
 async fn wait(

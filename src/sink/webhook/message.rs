@@ -15,9 +15,13 @@ const TYPES: [&str; 7] = ["held", "confirmed", "cancelled", "expired", "amended"
 pub struct EventType(&'static str);
 
 impl EventType {
+    pub fn all() -> Vec<Self> {
+        TYPES.map(Self).into()
+    }
+
     /// All but `waiting`, so that a winner's news does not queue behind a million entries.
     pub fn usual() -> Vec<Self> {
-        TYPES.into_iter().filter(|name| *name != "waiting").map(Self).collect()
+        Self::all().into_iter().filter(|Self(name)| *name != "waiting").collect()
     }
 
     pub fn of(event: &EventView) -> Self {

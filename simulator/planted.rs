@@ -1,0 +1,144 @@
+//! The bugs that the search must find. To add one, put a switch at the rule that it breaks, and its name here.
+//!
+//! In Rust a switch is `planted!("NAME")`. In Lua it is a comment, `-- planted NAME: OLD => NEW`, and the
+//! model of Redis puts `NEW` for `OLD` in the line of code above it. A bug that has to get past two guards
+//! has a switch at each.
+
+use crate::run::Workload;
+
+#[rustfmt::skip]
+const IN_THE_SALE: &[&str] = &[
+    "any-change-fails-a-payment", // A confirm's version conflicts with a change that left the items alone.
+    "audit-reads-sent-first", // The audit reads what was sent before what was received.
+    "barrier-does-not-write", // The barrier only reads, so its `WAIT` covers nothing.
+    "catalog-news-without-barrier", // An instance takes one primary's word that a product is new, or unknown.
+    "catalog-swap-does-not-compare", // A stale change of the catalog replaces a newer one.
+    "change-is-not-pinned", // A change that is run again after an unknown commit can undo a later one.
+    "commit-does-not-wait", // A commit or a debit is acknowledged before the replicas have it.
+    "commit-ignores-the-lock", // A commit applies though its grant has ended.
+    "commit-ignores-the-rules", // A commit applies under rules that have changed since its read.
+    "creation-overwrites", // A slow creator resets a segment that is selling.
+    "credit-is-not-cumulative", // A credit counts each time that it is delivered.
+    "cursor-is-judged-from-memory", // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
+    "debit-in-doubt-is-credited", // A debit is credited though its commit was not confirmed.
+    "deletion-does-not-stop-sales", // A deletion counts the orders while the sale goes on.
+    "deletion-does-not-wait-for-sinks", // A deletion erases the events that were made while it stopped the sale.
+    "deletion-lets-orders-change", // An order is confirmed or cancelled after the sinks were found to have all.
+    "dropped-link-lowers-the-count", // A deposed primary acknowledges writes, since its replicas have left.
+    "erasure-leaves-no-tombstone", // A slow creator can bring back a segment of a deleted product.
+    "escrow-is-never-settled", // Only the instance that began a transfer finishes it.
+    "escrow-settled-without-barrier", // A debit is credited before it is durable.
+    "feed-without-barrier", // The feed tells of changes that a failover can undo.
+    "full-redis-refuses-payments", // A full Redis refuses confirms and cancels too.
+    "guess-does-not-wait", // A guess is acknowledged before the replicas have it.
+    "guess-ignores-changed-orders", // A guess does not check that an order or an account is as it was read.
+    "guess-ignores-the-clock", // A guess commits however late it arrives.
+    "guess-ignores-the-lock", // A guess commits between a holder's read and its commit.
+    "guess-ignores-the-rules", // A guess commits under rules that have changed.
+    "guess-ignores-the-stock", // A guess takes units that are not there.
+    "guess-in-doubt-is-settled-early", // A buyer is refused while their lost guess can still arrive.
+    "guess-takes-all-for-new", // A guess does not check that its buyers are new.
+    "holds-are-not-announced", // Only its own instance watches a hold.
+    "holds-are-not-swept", // Nobody ends a hold that nobody touches.
+    "late-acquire-revives-a-commit", // A commit checks only the lock's owner, and a late acquire can grant that owner again.
+    "late-save-counts", // A webhook's place is set back by a save that was given up on.
+    "line-entry-behind-the-scan", // An entry is served though only the last survey saw it.
+    "line-forgets-a-winners-units", // Each entry of a round is measured against all the free units.
+    "line-seed-is-shown-early", // The seed shows once the first segment has ended its part of the draw.
+    "line-stale-server", // A turn whose instance stalled goes on after a later turn has begun.
+    "look-up-without-barrier", // A look-up reports an order that a failover can undo.
+    "new-url-drops-the-undelivered", // A new URL takes over the cursors of the old one, and not its undelivered events.
+    "no-account-without-a-limit", // A user's units are stored only while there is a limit.
+    "older-rules-are-taken", // A segment takes rules of a lower version.
+    "one-replica-is-enough", // A write waits for one replica, though another may be promoted.
+    "opening-goes-by-a-slow-clock", // An instance says `not_open` by its lagging idea of Redis's clock.
+    "payment-ignores-changed-items", // A confirm pays for items that have changed since its version.
+    "proof-lives-too-long", // An instance refuses from a proof of any age.
+    "proof-passes-are-swapped", // A proof reads what came back before what was taken.
+    "proof-sums-available", // A proof adds up `available`, and misses units between segments.
+    "proof-without-barrier", // A proof counts orders that a failover can undo.
+    "refused-request-still-commits", // A request that was told `busy` stays in its batch.
+    "retry-is-not-looked-up", // A winner's retry is told that the sale has sold out.
+    "rule-change-does-not-wait", // A change of rules answers while older proofs are in use.
+    "second-payment-is-taken", // A second payment of a confirmed order is taken for a repeat of the first.
+    "short-wait-is-success", // A `WAIT` that falls short counts as confirmed.
+    "swap-ignores-the-limits", // A change of items is checked against no limit.
+    "transfers-mix-up-variants", // All variants share one total of what was sent.
+    "twin-is-told-to-wait", // A change is told `must_wait` though its twin has made it.
+    "unknown-is-taken-for-not-applied", // A commit without an answer is said to have done nothing.
+];
+
+#[rustfmt::skip]
+const IN_THE_LOCKS: &[&str] = &[
+    "acquire-has-no-deadline", // An acquire that outlives its owner's note takes the lock for nobody.
+    "cancelled-acquire-keeps-the-lock", // An acquire that is dropped in flight gives nothing back.
+    "count-down-counts-twice", // A count down that is sent again counts again.
+    "grant-is-not-replicated", // A failover forgets a grant, and its token repeats.
+    "is-lost-ignores-the-clock", // A paused holder believes that it still has the lock.
+    "late-acquire-ignores-the-note", // An acquire that arrives after its release takes the lock for nobody.
+    "lost-release-says-done", // The release of a lock that was lost succeeds.
+    "release-is-not-retried", // A release that fails once leaves the lock to its lease.
+    "resent-release-says-lost", // A release that is sent again does not know that the first one worked.
+];
+
+#[derive(Clone, Copy)]
+pub struct Bug {
+    pub name: &'static str,
+    /// The workload that finds it.
+    pub workload: Workload,
+}
+
+pub fn all() -> impl Iterator<Item = Bug> {
+    let lists = [(IN_THE_SALE, Workload::Sale), (IN_THE_LOCKS, Workload::Locks)];
+    lists.into_iter().flat_map(|(names, workload)| names.iter().map(move |name| Bug { name, workload }))
+}
+
+pub fn named(name: &str) -> Result<Bug, &'static str> {
+    all().find(|bug| bug.name == name).ok_or("simulator/planted.rs lists no such bug")
+}
+
+/// The script with this bug's switches thrown.
+pub fn in_lua(source: &str, bug: &str) -> String {
+    let (switch, mut lines) = (format!("-- planted {bug}: "), Vec::<String>::new());
+    for line in source.lines() {
+        if let Some((old, new)) = line.trim_start().strip_prefix(&switch).and_then(|edit| edit.split_once(" => ")) {
+            let code = lines.iter_mut().rfind(|line| !line.trim_start().starts_with("--"));
+            let code = code.filter(|code| code.contains(old));
+            let code = code.unwrap_or_else(|| panic!("the line above the switch of {bug} lacks `{old}`"));
+            *code = code.replacen(old, new, 1);
+        }
+        lines.push(line.into());
+    }
+    lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+    use std::path::Path;
+
+    use super::*;
+
+    fn sources(path: &Path) -> Vec<String> {
+        match fs::read_dir(path) {
+            Ok(entries) => entries.flat_map(|entry| sources(&entry.unwrap().path())).collect(),
+            Err(_) => fs::read_to_string(path).into_iter().collect(),
+        }
+    }
+
+    #[test]
+    fn the_list_names_every_switch_and_each_switch_in_lua_fits_its_line() {
+        let (sources, mut switches) = (sources(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")), BTreeSet::new());
+        for source in &sources {
+            let after =
+                |opening, end| source.split(opening).skip(1).filter_map(move |rest: &str| rest.split(end).next());
+            switches.extend(after("planted!(\"", '"'));
+            for bug in after("-- planted ", ':') {
+                assert_ne!(in_lua(source, bug), in_lua(source, "none"), "{bug}");
+                switches.insert(bug);
+            }
+        }
+        assert_eq!(switches, all().map(|bug| bug.name).collect());
+    }
+}
