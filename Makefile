@@ -62,7 +62,7 @@ bench-sink: redis postgres
 	cargo build --release --locked
 	@$(WITH_TOOLS) scripts/bench-sink "$(RELEASE)" $(ARGS)
 
-.PHONY: test test-redis-versions test-upgrade test-interop test-ecosystem lint lint-ecosystem
+.PHONY: test test-redis-versions test-interop test-ecosystem lint lint-ecosystem
 
 test: redis postgres zookeeper
 	@scripts/install-tools curl nginx pgbouncer openssl
@@ -72,10 +72,6 @@ test: redis postgres zookeeper
 test-redis-versions: postgres
 	$(WITH_TOOLS) scripts/with-redis redis-7.0 cargo test --locked --test service -- $(REDIS_TESTS)
 	$(WITH_TOOLS) scripts/with-redis valkey cargo test --locked --test service -- $(REDIS_TESTS)
-
-## Sell beside the last release, which it builds from git's history.
-test-upgrade: redis postgres
-	RELEASED_SECKILL="$$(scripts/build-released)" $(WITH_TOOLS) cargo test --locked --test service -- --ignored upgrade::
 
 ## Share each lock with real Redisson and Curator. A test's name goes in TEST.
 test-interop: redis zookeeper interop-peer

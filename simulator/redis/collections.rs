@@ -58,7 +58,9 @@ impl Keyspace {
             ("ZRANK", [member]) => {
                 Ok(in_order(set).iter().position(|it| it.0 == member).map_or(Reply::Nil, Reply::count))
             }
-            ("ZLEXCOUNT", [_lowest, end]) => Ok(Reply::count(set.keys().filter(|member| member[..] < end[1..]).count())),
+            ("ZLEXCOUNT", [_lowest, end]) => {
+                Ok(Reply::count(set.keys().filter(|member| member[..] < end[1..]).count()))
+            }
             ("ZRANGE", [from, to, options @ ..]) => range(set, from, to, options),
             ("ZADD", [option, _, member]) if option == b"NX" && set.contains_key(member) => Ok(Reply::Int(0)),
             ("ZADD", [option, new, member]) if option == b"GT" && set.get(member).copied() >= number(new) => {

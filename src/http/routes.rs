@@ -128,7 +128,8 @@ pub fn routes() -> Vec<Route> {
             .json::<Health>(200, "A Redis primary answers")
             .errors(&[Unavailable]),
         route("GET /metrics", health::metrics, "metrics", Anyone)
-            .about("Metrics")
+            .about("Metrics; needs an admin token that may read, except on the admins' own address")
+            .errors(&[Unauthorized, Forbidden])
             .internal()
             .text("text/plain", "Prometheus's text format"),
         route("GET /openapi.json", openapi::serve, "spec", Anyone).about("This description").json::<serde_json::Map<

@@ -1,5 +1,8 @@
+//! Why a request of the sale fails.
+
 use crate::ledger::{Breach, Invalid, ProductId, Refusal, SegmentIndex, VariantId};
 use crate::store::StoreError;
+use crate::threads::RuntimeGone;
 
 /// Only [`SaleError::OutcomeUnknown`] leaves open whether the request did anything.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -58,6 +61,11 @@ impl SaleError {
         }
     }
 
+    /// Whether Redis answered, and the data is gone or damaged. Asking again will not help.
+    pub(super) fn is_damage(&self) -> bool {
+        matches!(self, Self::SegmentMissing { .. } | Self::Unreadable(_))
+    }
+
     pub(super) fn of_write(error: StoreError) -> Self {
         match error {
             StoreError::NotApplied(_) => error.into(),
@@ -70,5 +78,11 @@ impl SaleError {
 impl From<StoreError> for SaleError {
     fn from(error: StoreError) -> Self {
         if error.is_wrong_type() { Self::Unreadable(error.to_string()) } else { Self::Unavailable(error.to_string()) }
+    }
+}
+
+impl From<RuntimeGone> for SaleError {
+    fn from(gone: RuntimeGone) -> Self {
+        Self::Unavailable(gone.to_string())
     }
 }

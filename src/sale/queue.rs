@@ -1,3 +1,5 @@
+//! The queue in front of a segment, a round of transfers or a shared read.
+
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -5,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::SaleError;
+use super::error::SaleError;
 use super::resources::Resources;
 
 /// With fewer arrivals than this around each batch, waiting for more costs more than it saves.
@@ -50,7 +52,7 @@ impl<T> Queue<T> {
         self.push_to(|state| &mut state.waiting, item, worker)
     }
 
-    /// Like [`Self::push`], ahead of all that came by it.
+    /// Like [`Self::push`], but the item is served before every ordinary one.
     pub fn push_urgent<W>(&self, item: T, worker: impl FnOnce() -> W) -> Result<(), SaleError>
     where
         W: Future<Output = ()> + Send + 'static,
@@ -60,15 +62,15 @@ impl<T> Queue<T> {
 
     fn push_to<W: Future<Output = ()> + Send + 'static>(
         &self,
-        lane: fn(&mut State<T>) -> &mut VecDeque<T>,
+        part: fn(&mut State<T>) -> &mut VecDeque<T>,
         item: T,
         worker: impl FnOnce() -> W,
     ) -> Result<(), SaleError> {
         let mut state = self.state.lock();
-        if lane(&mut state).len() >= self.limit {
+        if part(&mut state).len() >= self.limit {
             return Err(SaleError::QUEUE_FULL);
         }
-        lane(&mut state).push_back(item);
+        part(&mut state).push_back(item);
         state.arrivals += 1;
         self.ensure_worker(&mut state, worker);
         Ok(())
@@ -126,9 +128,9 @@ impl<T> Queue<T> {
     /// Hands the items over in order, until one does not fit. Returns whether any is left.
     pub fn take_while(&self, mut fits: impl FnMut(&T) -> bool, mut take: impl FnMut(T)) -> bool {
         let State { urgent, waiting, .. } = &mut *self.state.lock();
-        [urgent, waiting].into_iter().any(|lane| {
-            std::iter::from_fn(|| lane.pop_front_if(|next| fits(next))).for_each(&mut take);
-            !lane.is_empty()
+        [urgent, waiting].into_iter().any(|part| {
+            std::iter::from_fn(|| part.pop_front_if(|next| fits(next))).for_each(&mut take);
+            !part.is_empty()
         })
     }
 

@@ -1,41 +1,62 @@
-//! All the segments of one product.
+//! All the segments of one product, and the reads that take in every one.
 
-use std::ops::Deref;
 use std::sync::Arc;
 
 use redis::{FromRedisValue, Value};
 
-use super::SaleError;
-use super::known_rules::KnownRules;
-use super::record::Record;
+use super::error::SaleError;
 use super::resources::Resources;
-use super::segment::{Depth, Segment};
-use crate::ledger::{Reads, Scope, SegmentIndex, Snapshot, Summary, Survey};
+use super::segment::{Depth, Segment, Stored};
+use super::terms::{Blueprint, KnownRules};
+use crate::ledger::{Reads, Scope, SegmentIndex, Snapshot, Summary, Survey, UserId};
 use crate::store::{Ack, Call, StoreError};
 use crate::telemetry::{LazyMetrics, ProductMetrics};
 
-#[derive(Clone)]
 pub struct Segments {
-    all: Arc<[Arc<Segment>]>,
+    pub blueprint: Arc<Blueprint>,
+    pub rules: Arc<KnownRules>,
     pub resources: Arc<Resources>,
     pub metrics: Arc<LazyMetrics>,
+    all: Vec<Segment>,
 }
 
 impl Segments {
-    pub fn new(record: &Record, resources: &Arc<Resources>, known_rules: &Arc<KnownRules>) -> Self {
-        let metrics = Arc::new(ProductMetrics::lazy(&record.id));
-        let segment = |index| Arc::new(Segment::new(record, index as SegmentIndex, resources, known_rules, &metrics));
-        Self { all: (0..record.tags.len()).map(segment).collect(), resources: Arc::clone(resources), metrics }
+    pub fn new(blueprint: Arc<Blueprint>, rules: Arc<KnownRules>, resources: &Arc<Resources>) -> Self {
+        let metrics = Arc::new(ProductMetrics::lazy(&blueprint.id));
+        let segment =
+            |index| Segment::new(Stored::new(&blueprint, index, &rules, &resources.store), resources, &metrics);
+        let all = blueprint.segment_indexes().map(segment).collect();
+        Self { blueprint, rules, resources: Arc::clone(resources), metrics, all }
+    }
+
+    pub fn count(&self) -> usize {
+        self.all.len()
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, Segment> {
+        self.all.iter()
+    }
+
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        self.all.iter().map(|segment| &*segment.stored)
+    }
+
+    /// For an index that a caller gave, and that the product may not have.
+    pub fn get(&self, index: SegmentIndex) -> Option<&Segment> {
+        self.all.get(usize::from(index))
+    }
+
+    pub fn at(&self, index: SegmentIndex) -> &Segment {
+        &self.all[usize::from(index)]
+    }
+
+    pub fn home_of(&self, user: &UserId) -> &Segment {
+        self.at(self.blueprint.home_of(user))
     }
 
     /// One call on each segment, in one round trip to each primary.
-    pub async fn run<T: FromRedisValue>(
-        &self,
-        call: impl Fn(&Segment) -> Call,
-        ack: Ack,
-    ) -> Vec<Result<T, StoreError>> {
-        let calls: Vec<Call> = self.iter().map(|segment| call(segment)).collect();
-        self.resources.store.run_all(&calls, ack).await
+    pub async fn run<T: FromRedisValue>(&self, call: impl Fn(&Stored) -> Call, ack: Ack) -> Vec<Result<T, StoreError>> {
+        self.resources.store.run_all(&self.stored().map(call).collect::<Vec<_>>(), ack).await
     }
 
     /// Each segment's rules and last event, and the counters of these variants.
@@ -47,11 +68,11 @@ impl Segments {
     pub async fn read_all(products: &[&Self], variants: Scope, ack: Ack) -> Vec<Vec<Result<Snapshot, SaleError>>> {
         let Some(Self { resources, .. }) = products.first() else { return Vec::new() };
         let reads = Reads { variants, ..Reads::default() };
-        let calls = products.iter().flat_map(|all| all.iter()).map(|segment| segment.read_call(&reads));
+        let calls = products.iter().flat_map(|all| all.stored()).map(|segment| segment.read_call(&reads));
         let calls: Vec<Call> = calls.collect();
         let mut replies = resources.store.run_all::<Value>(&calls, ack).await.into_iter();
         let snapshots = |all: &&Self| {
-            all.iter().zip(&mut replies).map(|(segment, reply)| segment.snapshot_of(&reads, reply?)).collect()
+            all.stored().zip(&mut replies).map(|(segment, reply)| segment.snapshot_of(&reads, reply?)).collect()
         };
         products.iter().map(snapshots).collect()
     }
@@ -64,21 +85,17 @@ impl Segments {
     /// The heads of every segment's lanes, or none.
     pub async fn survey(&self, depth: &Depth, ack: Ack) -> Result<Survey, SaleError> {
         let replies = self.run::<Value>(|segment| segment.lanes_call(depth), ack).await;
-        self.iter().zip(replies).map(|(segment, reply)| segment.lanes_of(reply?)).collect::<Result<_, _>>().map(Survey)
+        self.stored()
+            .zip(replies)
+            .map(|(segment, reply)| segment.lanes_of(reply?))
+            .collect::<Result<_, _>>()
+            .map(Survey)
     }
 
     /// Through the barrier.
     pub async fn summaries(&self) -> Vec<Result<Summary, SaleError>> {
         let ack = if planted!("escrow-settled-without-barrier") { Ack::Primary } else { Ack::Barrier };
-        let replies = self.run::<Value>(Segment::summary_call, ack).await;
-        self.iter().zip(replies).map(|(segment, reply)| segment.summary_of(reply?)).collect()
-    }
-}
-
-impl Deref for Segments {
-    type Target = [Arc<Segment>];
-
-    fn deref(&self) -> &[Arc<Segment>] {
-        &self.all
+        let replies = self.run::<Value>(Stored::summary_call, ack).await;
+        self.stored().zip(replies).map(|(segment, reply)| segment.summary_of(reply?)).collect()
     }
 }

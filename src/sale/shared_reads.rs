@@ -1,10 +1,10 @@
-//! Serves many callers with one read of Redis. Each is answered by a read that began after it asked.
+//! Serves many callers with one read of Redis. Each caller is answered by a read that began after the caller asked.
 
 use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-use super::SaleError;
+use super::error::SaleError;
 use super::queue::Queue;
 use super::resources::Resources;
 

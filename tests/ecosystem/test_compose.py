@@ -21,6 +21,10 @@ def services():
     return compose_config()["services"]
 
 
+def lasts_on(service):
+    return service.get("restart") == "unless-stopped"
+
+
 def test_every_image_is_pinned(services):
     images = [service["image"] for service in services.values() if "build" not in service]
     for image in images + re.findall(r"^FROM (\S+)", DOCKERFILE, re.MULTILINE):
@@ -35,8 +39,19 @@ def test_ports_are_published_on_loopback_alone(services):
 def test_no_service_starts_before_what_it_needs_is_ready(services):
     for service in services.values():
         for name, dependency in service.get("depends_on", {}).items():
-            has_check = "healthcheck" in services[name] or "build" in services[name]
-            assert dependency["condition"] == ("service_healthy" if has_check else "service_completed_successfully")
+            lasts = lasts_on(services[name])
+            assert dependency["condition"] == ("service_healthy" if lasts else "service_completed_successfully")
+
+
+def test_up_can_wait_for_every_service(services):
+    """`up --wait` fails on a service with its health check off, and on one that ends while nothing waits for that."""
+    awaited = {name for service in services.values() if lasts_on(service) for name in service.get("depends_on", {})}
+    for name, service in services.items():
+        if lasts_on(service):
+            assert not service.get("healthcheck", {}).get("disable"), name
+        else:
+            assert name in awaited or "load" in service.get("profiles", []), name
+        assert "ulimits" not in service
 
 
 @pytest.mark.parametrize("variables", [{}, {"SECKILL_SUBNET": "192.168.77"}])

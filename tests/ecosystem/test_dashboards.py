@@ -1,7 +1,9 @@
 import json
 import re
+import shutil
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -10,8 +12,9 @@ from grafana_foundation_sdk.cog.plugins import register_default_plugins
 from grafana_foundation_sdk.models.dashboard import Dashboard, Panel
 
 import prometheus
-from processes import ROOT, succeed, until
+from processes import ROOT, call, succeed, until
 from service import http
+from stack import compose_config
 
 register_default_plugins()
 
@@ -72,6 +75,26 @@ def test_grafanas_own_types_keep_all_that_the_files_say():
         assert json.loads(JSONEncoder().encode(board)) == json.loads(file.read_text())
 
 
+def test_the_files_match_the_schema_of_the_grafana_that_compose_pins(tmp_path):
+    shutil.copytree(Path(__file__).with_name("grafana_schema"), tmp_path, dirs_exist_ok=True)
+    version = json.loads((tmp_path / "package.json").read_text())["devDependencies"]["@grafana/schema"]
+    assert compose_config()["services"]["grafana"]["image"] == f"grafana/grafana:{version}"
+    boards = (json.loads(file.read_text()) for file in FILES)
+    (tmp_path / "boards.ts").write_text(f"""
+        import type {{ Board }} from "./board";
+        export const boards: Board[] = {json.dumps(list(boards), indent=1)};
+    """)
+    call("npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", folder=tmp_path)
+    flags = ["--strict", "--noEmit", "--skipLibCheck", "--module", "nodenext"]
+    call(tmp_path / "node_modules/.bin/tsc", *flags, "boards.ts", folder=tmp_path)
+
+
+def test_a_figure_shows_its_present_value_or_that_it_is_unknown():
+    for panel in (panel for panel in PANELS.values() if panel.type_val == "stat"):
+        assert panel.field_config.defaults.no_value == "unknown"
+        assert panel.options.reduce_options.calcs == ["max"] or all(target.instant for target in panel.targets)
+
+
 def test_no_two_panels_share_a_title():
     assert len(PANELS) == sum(isinstance(panel, Panel) for board in DASHBOARDS for panel in board.panels)
 
@@ -117,12 +140,13 @@ def test_each_alert_fires_at_its_fault_and_not_at_a_near_miss():
 
 @pytest.mark.usefixtures("draw")
 def test_the_alerts_read_series_that_exist(stack):
-    # No sink runs here. tests/service/webhooks.rs reads its series.
+    # No sink runs here. tests/service/webhooks/ reads its series.
     read = set(re.findall(r"seckill_(?!sink_)\w+", (ROOT / "grafana/alerts.yml").read_text()))
     assert read <= set(prometheus.ask(stack, "label/__name__/values"))
 
 
 def test_the_manual_lists_every_metric_family(stack):
-    served = re.findall(r"^# TYPE (\w+)", http.get(f"{stack.service.url}/metrics").text, re.MULTILINE)
+    metrics = http.get(f"{stack.service.url}/metrics", headers={"Authorization": f"Bearer {stack.service.token}"})
+    served = re.findall(r"^# TYPE (\w+)", metrics.text, re.MULTILINE)
     listed = re.findall(r"^\| `(seckill_\w+)`", (ROOT / "docs/monitoring.md").read_text(), re.MULTILINE)
     assert sorted(listed) == sorted(served)

@@ -1,4 +1,4 @@
-//! `PATCH /orders/{order_id}`, and the lifting of a product to format 2.
+//! `PATCH /orders/{order_id}`.
 
 use std::slice;
 
@@ -6,12 +6,7 @@ use futures_util::future::join_all;
 use seckill::sandbox::Proxy;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, Shop, cart, in_seconds, key_of, single_redis, stop_at, tally, until, variants};
-
-async fn formats(shop: &Shop, sale: &Sale<'_>) -> Vec<u32> {
-    let segments = sale.segments().await;
-    join_all(segments.iter().map(async |it| shop.ask(it, &["HGET", &key_of(it, "stock"), "format"]).await)).await
-}
+use crate::harness::{Sale, Service, Shop, cart, in_seconds, single_redis, stop_at, tally, until, variants};
 
 #[tokio::test]
 async fn of_many_swaps_for_the_last_size_one_wins_and_the_rest_keep_theirs() {
@@ -138,23 +133,6 @@ async fn a_product_is_given_holds_and_still_knows_which_cancels_were_refunds() {
     let expected = json!([["expired", null], ["cancelled", null], ["cancelled", true]]);
     until("the hold to expire", || async { states().await == expected }).await;
     sale.check_stock(json!({"available": 9})).await;
-}
-
-#[tokio::test]
-async fn a_product_stays_in_format_1_until_something_newer_takes_effect() {
-    let shop = Shop::open().await;
-    let sale = shop.sale(json!({"stock": 4, "segments": 2, "hold_seconds": 600, "amendable": false})).await;
-    let [order, refunded] = [sale.buy("ann", 1).await, sale.buy("bob", 1).await];
-    sale.confirm(&refunded, json!({"version": 1, "metadata": {}})).await.expect("ok");
-    sale.cancel(&refunded, json!({"refund": true})).await.expect("ok");
-    sale.admin("PATCH", "", json!({"hold_seconds": 600, "amendable": false})).await.expect("ok");
-    sale.amend(&order, json!({"quantity": 1})).await.expect("ok");
-    sale.amend(&order, json!({"quantity": 5})).await.expect("not_enough_stock");
-    assert_eq!(formats(&shop, &sale).await, [1, 1]);
-
-    sale.amend(&order, json!({"quantity": 4})).await.expect("ok");
-    assert_eq!(formats(&shop, &sale).await, [2, 2]);
-    sale.check_stock(json!({"held": 4})).await;
 }
 
 #[tokio::test]

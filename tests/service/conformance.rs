@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use seckill::lock::{Error, Lock};
 use tokio::time::{sleep, timeout};
 
-use crate::harness::{LockServer, stop_at};
+use crate::harness::{LockServer, stop_at, without_timers};
 use seckill::sandbox::{Postgres, Proxy, RedisServer, ZooKeeper};
 
 /// No test lasts as long, so a hold that is left behind fails it.
@@ -86,17 +86,31 @@ async fn a_held_lock_is_refused_to_all_until_its_guard_is_dropped(server: &impl 
 
 async fn a_release_wakes_a_waiter_without_its_polling(server: &impl LockServer, name: &str) {
     let locks = [server.lock(name, LONG_LEASE).await, server.lock(name, LONG_LEASE).await];
-    let (mut guard, mut handing_over) = (locks[1].try_acquire().await.unwrap().unwrap(), Duration::ZERO);
-    for lock in locks.iter().cycle().take(10) {
-        let mut waiting = pin!(lock.acquire_within(PATIENCE));
-        assert!(timeout(Duration::from_millis(100), &mut waiting).await.is_err());
-        let released = Instant::now();
-        guard.release().await.unwrap();
-        guard = waiting.await.unwrap();
-        handing_over += released.elapsed();
-    }
-    // Polling would take nine seconds.
-    assert!(handing_over < Duration::from_secs(5), "{handing_over:?}");
+    let hand_over = async |from: usize| {
+        let guard = locks[from].try_acquire().await.unwrap().unwrap();
+        let mut waiting = pin!(locks[1 - from].acquire_within(PATIENCE));
+        // Each refusal is a round trip, which gives the waiter the time for one of its own.
+        let refusals = async {
+            for _ in 0..5 {
+                assert!(locks[from].try_acquire().await.unwrap().is_none());
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = &mut waiting => panic!("it did not wait"),
+            () = refusals => guard.release().await.unwrap(),
+        }
+        waiting.await.unwrap().release().await.unwrap();
+    };
+    // The first two open each client's connection for messages.
+    hand_over(0).await;
+    hand_over(1).await;
+    without_timers(async {
+        for round in 0..10 {
+            hand_over(round % 2).await;
+        }
+    })
+    .await;
 }
 
 async fn a_cancelled_acquire_leaves_nothing_behind(server: &impl LockServer, name: &str) {

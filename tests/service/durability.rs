@@ -161,7 +161,7 @@ async fn an_abandoned_debit_is_credited_only_after_the_barrier() {
     let services = [Service::start(&proxy.url(), &[]).await];
     let sale = Sale::create(&services, json!({"stock": 2, "segments": 2})).await;
     let segments = sale.segments().await;
-    let summary = sha1_smol::Sha1::from(include_str!("../../src/sale/segment/summary.lua")).hexdigest();
+    let summary = sha1_smol::Sha1::from(include_str!("../../src/sale/segment/stored/summary.lua")).hexdigest();
     sale.read("/audit").await;
     for (donor, receiver) in [(&segments[0], "sent:1"), (&segments[1], "sent:0")] {
         primary.ask::<()>(&["HSET", &key_of(donor, "stock"), "available", "0"]).await.unwrap();

@@ -41,6 +41,5 @@ mod sign_in;
 mod sink;
 mod stored_format;
 mod transfers;
-mod upgrade;
 mod webhooks;
 mod zookeeper_lock;

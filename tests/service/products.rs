@@ -83,7 +83,8 @@ async fn a_product_with_orders_is_deleted_only_by_force_and_leaves_only_tombston
     // `DEL` would block Redis while it frees a million orders.
     assert!(redis.ask::<String>(&["INFO", "commandstats"]).await.unwrap().contains("cmdstat_unlink"));
     let mut keys = keys_but_notes(&redis).await;
-    keys.retain(|key| key != "seckill:{catalog}:revision");
+    assert_eq!(redis.ask::<u32>(&["ZCARD", "seckill:{catalog}:deleted"]).await.unwrap(), 2);
+    keys.retain(|key| !["revision", "deleted", "sinks:format"].contains(&key.trim_start_matches("seckill:{catalog}:")));
     assert_eq!(keys.len(), 3, "{keys:?}");
     for key in keys {
         assert_eq!(redis.ask::<Vec<String>>(&["HKEYS", &key]).await.unwrap(), ["deleted"]);

@@ -5,7 +5,7 @@ use data_encoding::HEXLOWER;
 use seckill::sandbox::RedisServer;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, single_redis};
+use crate::harness::{Sale, Service, key_of, single_redis, until};
 
 async fn restored(stored: &Value) -> RedisServer {
     let redis = single_redis().await;
@@ -17,6 +17,16 @@ async fn restored(stored: &Value) -> RedisServer {
         redis::Cmd::new().arg(words.map(bytes).collect::<Vec<Vec<u8>>>()).exec_async(&mut connection).await.unwrap();
     }
     redis
+}
+
+/// An earlier build refuses a record and a segment of a later format.
+async fn until_migrated(redis: &RedisServer, sale: &Sale<'_>) {
+    for segment in sale.segments().await {
+        let stock = key_of(&segment, "stock");
+        until("format 3", || async { redis.ask::<u32>(&["HGET", &stock, "format"]).await.unwrap() == 3 }).await;
+    }
+    let record: String = redis.ask(&["HGET", "seckill:{catalog}:products", &sale.id]).await.unwrap();
+    assert!(record.starts_with(r#"{"format":3,"#));
 }
 
 #[tokio::test]
@@ -39,7 +49,7 @@ async fn a_sale_stored_in_format_1_opens_whole_and_goes_on() {
     sale.check_stock(json!({"stock": 9, "total": 13, "sold": 6, "limit_per_user": 7, "hold_seconds": 1})).await;
     let last = sale.buy("eve", 7).await.expect("created");
 
-    // Lifted to format 2, with its old orders as they were.
+    until_migrated(&redis, &sale).await;
     sale.confirm(&last, json!({"revive": true})).await.expect("ok");
     let anns = sale.buy_with_key("ann", 6, "first").await;
     sale.amend(&anns, json!({"quantity": 2, "refund": true})).await.expect("ok");
@@ -60,6 +70,7 @@ async fn carts_and_a_line_stored_in_format_2_open_whole_and_go_on() {
         assert_eq!(json!(sale.orders().await), then["orders"]);
         let since = sale.read(&format!("/events?after={}", then["cursor"].as_str().unwrap())).await;
         assert_eq!(since["events"], json!([]));
+        until_migrated(&redis, sale).await;
     }
 
     let first_cart = json!({"items": [{"variant": "s"}, {"variant": "m", "quantity": 2}], "idempotency_key": "first"});

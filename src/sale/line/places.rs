@@ -7,8 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
+use super::Line;
 use crate::ledger::{Order, Survey, VariantIndex};
-use crate::sale::product::Product;
 use crate::sale::segment::Depth;
 use crate::store::Ack;
 
@@ -24,10 +24,10 @@ type LastSurvey = tokio::sync::Mutex<Option<(Instant, Option<Arc<Survey>>)>>;
 #[derive(Default)]
 pub struct Places(Mutex<HashMap<VariantIndex, Arc<LastSurvey>>>);
 
-impl Product {
+impl Line {
     /// `None` before the draw, and while a segment cannot be read.
     pub async fn ahead_of(&self, order: &Order) -> Option<u64> {
-        let rank = self.known_rules.get(|rules| {
+        let rank = self.segments.rules.get(|rules| {
             Some(rules.line.as_ref().filter(|line| !line.awaits_its_draw())?.rank(&order.user, order.place?))
         })?;
         let variant = order.units.variants().next()?;

@@ -15,7 +15,8 @@ use super::place::{self, CursorChanges, Message, Place};
 use super::{SinkId, SinkView, Sinks, script, succession, text_or_empty};
 use crate::lock::RedisLock;
 use crate::random;
-use crate::sale::{SaleError, WRITE_LIFETIME};
+use crate::sale::deadline::WRITE_LIFETIME;
+use crate::sale::error::SaleError;
 use crate::store::{Ack, Script, Store};
 
 static OPEN: LazyLock<Script> = LazyLock::new(|| script(include_str!("open.lua")));

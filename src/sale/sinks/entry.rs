@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use super::format_1;
 use crate::ledger::Timestamp;
-use crate::sale::SaleError;
-use crate::sale::catalog::SINKS;
+use crate::sale::catalog::keys::SINKS;
+use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script, Store};
 
 static LIST: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("list.lua")));

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::place::{Message, Place, decode_cursors};
 use super::{SinkId, script};
-use crate::sale::SaleError;
+use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script, Slot, Store};
 
 static SEARCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("search.lua")));
@@ -29,7 +29,7 @@ struct Stored {
 /// In a Redis that is shared with millions of other keys the search outlasts a request, so it goes on without its caller.
 pub async fn adopt_all(store: &Store) -> Result<(), SaleError> {
     let searching = store.threads().run(search(store.clone()));
-    searching.await.map_err(|gone| SaleError::Unavailable(gone.to_string()))?
+    searching.await?
 }
 
 async fn search(store: Store) -> Result<(), SaleError> {

@@ -9,10 +9,10 @@ use tokio::time::Instant;
 
 use super::Sinks;
 use crate::ledger::{CreationId, ProductId};
-use crate::sale::SaleError;
-use crate::sale::catalog::{AWAITED, Catalog, Name};
-use crate::sale::feed::Cursor;
-use crate::sale::listing::Listing;
+use crate::sale::catalog::keys::AWAITED;
+use crate::sale::catalog::{Catalog, Listing, Name};
+use crate::sale::error::SaleError;
+use crate::sale::reports::Cursor;
 use crate::sale::segment::last_event_calls;
 use crate::store::{Ack, Call};
 
@@ -111,21 +111,21 @@ impl Lookout {
 
         let (now, announced) = (Instant::now(), self.feeds.values().filter(|feed| feed.is_announced).count());
         let pauses = [IDLE.pause_among(self.feeds.len()), ANNOUNCED.pause_among(announced)];
-        let is_awaited = |feed: &Feed| self.awaited.contains(&feed.listing.record.creation);
+        let is_awaited = |feed: &Feed| self.awaited.contains(&feed.listing.blueprint.creation);
         let is_due = |feed: &&mut Feed| is_awaited(feed) || feed.is_due(now, pauses[usize::from(feed.is_announced)]);
         let mut due: Vec<&mut Feed> = self.feeds.values_mut().filter(is_due).collect();
         for feeds in due.chunks_mut(PRODUCTS_IN_A_ROUND_TRIP) {
-            let calls: Vec<Call> = feeds.iter().flat_map(|feed| last_event_calls(&feed.listing.record)).collect();
+            let calls: Vec<Call> = feeds.iter().flat_map(|feed| last_event_calls(&feed.listing.blueprint)).collect();
             let mut replies =
                 self.catalog.resources.store.run_all::<Option<u64>>(&calls, Ack::Barrier).await.into_iter();
             for feed in feeds {
-                let record = &feed.listing.record;
+                let blueprint = &feed.listing.blueprint;
                 let last_events: Vec<_> =
-                    replies.by_ref().take(record.tags.len()).map(|it| it.ok().flatten()).collect();
-                let end = last_events.into_iter().collect::<Option<_>>().map(|read| Cursor::of(record, read));
+                    replies.by_ref().take(blueprint.tags.len()).map(|it| it.ok().flatten()).collect();
+                let end = last_events.into_iter().collect::<Option<_>>().map(|read| Cursor::of(blueprint, read));
                 let is_first = feed.end.is_none() && end.is_some();
                 sightings.push(Sighting {
-                    product: record.id.clone(),
+                    product: blueprint.id.clone(),
                     end: end.clone(),
                     is_first,
                     is_awaited: is_awaited(feed),
@@ -140,8 +140,9 @@ impl Lookout {
     fn follow_the_catalog(&mut self) -> Vec<ProductId> {
         let (mut earlier, now) = (std::mem::take(&mut self.feeds), Instant::now());
         let feed = |listing: Arc<Listing>| {
-            let (id, is_announced) = (listing.record.id.clone(), listing.activity.until() > Some(now));
-            let known = earlier.remove(&id).filter(|feed| feed.listing.record.creation == listing.record.creation);
+            let (id, is_announced) = (listing.blueprint.id.clone(), listing.activity.until() > Some(now));
+            let known =
+                earlier.remove(&id).filter(|feed| feed.listing.blueprint.creation == listing.blueprint.creation);
             let (was_announced, end, looked_at, stirred_at) =
                 known.map(|it| (it.is_announced, it.end, it.looked_at, it.stirred_at)).unwrap_or_default();
             let stirred_at = if is_announced && !was_announced { Some(now) } else { stirred_at };

@@ -19,8 +19,10 @@ pub use lookout::{Lookout, Round, Sighting};
 pub use place::{CursorChanges, Message, Place};
 pub use waiting::{wait_until_abreast, wait_until_all_is_taken};
 
-use super::catalog::{Catalog, DELETED, SINKS};
-use super::{SaleError, WRITE_LIFETIME};
+use super::catalog::Catalog;
+use super::catalog::keys::{DELETED, SINKS};
+use super::deadline::WRITE_LIFETIME;
+use super::error::SaleError;
 use crate::ledger::CreationId;
 use crate::store::{Ack, Call, Script};
 

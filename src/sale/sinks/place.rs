@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::text_or_empty;
 use crate::ledger::{OrderId, ProductId};
-use crate::sale::SaleError;
-use crate::sale::feed::Cursor;
+use crate::sale::error::SaleError;
+use crate::sale::reports::Cursor;
 use crate::store::Call;
 
 /// `None` stands for a product that has been deleted.

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use super::entry::{Entry, SinkKind};
 use super::place::decode_cursors;
-use crate::sale::SaleError;
 use crate::sale::catalog::{Catalog, Name};
+use crate::sale::error::SaleError;
 use crate::store::{Ack, Call};
 
 /// A webhook that ran on for longer than this beside its successor may be a second receiver, and not an old address.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::entry::{self, Entry};
-use crate::sale::SaleError;
-use crate::sale::catalog::AWAITED;
-use crate::sale::feed::Cursor;
+use crate::sale::catalog::keys::AWAITED;
+use crate::sale::error::SaleError;
 use crate::sale::product::Product;
+use crate::sale::reports::{Cursor, end_of_whole_feed};
 use crate::store::{Ack, Call, Script};
 
 static AWAIT: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("await.lua")));
@@ -34,18 +34,18 @@ async fn wait(
     give_up_at: Instant,
     is_enough: impl Fn(Option<&Cursor>, &Cursor) -> bool,
 ) -> Result<Vec<String>, SaleError> {
-    let (store, record) = (&product.resources.store, &product.record);
+    let (store, blueprint) = (&product.resources().store, &product.blueprint);
     let known = async || Ok::<_, SaleError>(entry::read_all(store).await?.into_iter().filter(|sink| sink.is_known));
     let mut sinks: Vec<Entry> = known().await?.collect();
     if sinks.is_empty() {
         return Ok(Vec::new());
     }
-    let end = product.end_of_whole_feed().await.map_err(|error| match error {
-        SaleError::SegmentMissing { .. } | SaleError::Unreadable(_) => behind(&sinks, &format!(", since {error}")),
+    let end = end_of_whole_feed(product).await.map_err(|error| match error {
+        _ if error.is_damage() => behind(&sinks, &format!(", since {error}")),
         other => other,
     })?;
     loop {
-        let read = |sink: &Entry| Call::plain("HGET", &sink.id.cursors_key()).arg(&*record.id);
+        let read = |sink: &Entry| Call::plain("HGET", &sink.id.cursors_key()).arg(&*blueprint.id);
         let cursors = store.run_all::<Option<String>>(&sinks.iter().map(read).collect::<Vec<_>>(), Ack::Barrier).await;
         let (mut abreast, mut lagging) = (Vec::new(), Vec::new());
         for (sink, cursor) in sinks.into_iter().zip(cursors) {
@@ -57,7 +57,7 @@ async fn wait(
         } else if Instant::now() >= give_up_at {
             return Err(behind(&lagging, ""));
         }
-        store.run::<()>(Call::script(&AWAIT, &[AWAITED]).arg(record.creation.to_string()), Ack::Primary).await?;
+        store.run::<()>(Call::script(&AWAIT, &[AWAITED]).arg(blueprint.creation.to_string()), Ack::Primary).await?;
         sleep(POLL_INTERVAL).await;
         sinks = known().await?.collect();
     }

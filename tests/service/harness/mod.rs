@@ -1,6 +1,7 @@
 //! Lets a test read like a story: `sale.buy("ann", 2)`.
 
 mod certificate;
+mod clock;
 mod endpoint;
 mod interrupt;
 mod lock_servers;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 use tokio::sync::Mutex;
 
 pub use certificate::Certificate;
+pub use clock::without_timers;
 pub use endpoint::Endpoint;
 pub use interrupt::{interrupt, stop_at};
 pub use lock_servers::{LockServer, zookeeper_session};

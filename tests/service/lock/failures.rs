@@ -119,14 +119,14 @@ async fn a_waiter_that_connected_to_another_node_wakes_at_once() {
     let through = async |node: usize| {
         Client::connect(&cluster.servers[node].url()).await.unwrap().fenced_lock("across-nodes").unwrap()
     };
-    hands_over_by_message(&through(0).await, &through(4).await).await;
+    hands_over_by_message(&cluster.urls(), &through(0).await, &through(4).await).await;
 }
 
 #[tokio::test]
 async fn a_waiter_wakes_by_message_again_after_its_subscription_is_cut() {
     let (redis, client) = redis_and_client().await;
     let lock = client.fenced_lock("job").unwrap();
-    hands_over_by_message(&lock, &lock).await;
+    hands_over_by_message(&redis.url(), &lock, &lock).await;
     assert_eq!(redis.ask::<u32>(&["CLIENT", "KILL", "TYPE", "pubsub"]).await.unwrap(), 1);
-    hands_over_by_message(&lock, &lock).await;
+    hands_over_by_message(&redis.url(), &lock, &lock).await;
 }

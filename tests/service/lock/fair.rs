@@ -34,9 +34,9 @@ async fn waiters_are_served_in_order_of_arrival() {
 
 #[tokio::test]
 async fn a_waiter_wakes_by_message() {
-    let (_redis, client) = redis_and_client().await;
+    let (redis, client) = redis_and_client().await;
     let lock = client.fair_lock("job").unwrap();
-    hands_over_by_message(&lock, &lock).await;
+    hands_over_by_message(&redis.url(), &lock, &lock).await;
 }
 
 #[tokio::test]

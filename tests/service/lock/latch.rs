@@ -10,10 +10,12 @@ async fn all_who_wait_wake_at_zero_and_not_before() {
     let latches = [client, Client::connect(&redis.url()).await.unwrap()].map(|client| client.latch("job").unwrap());
     needs_no_poll(async || {
         assert!(latches[0].try_set_count(2).await.unwrap() && !latches[1].try_set_count(5).await.unwrap());
-        let waiters = still_waiting(try_join_all((0..20).map(|nth| latches[nth % 2].wait_within(LONG)))).await;
+        let waiters =
+            still_waiting(&redis.url(), "job", try_join_all((0..20).map(|nth| latches[nth % 2].wait_within(LONG))))
+                .await;
         assert_eq!(latches[0].count_down().await.unwrap(), 1);
         assert!(matches!(latches[1].wait_within(Duration::ZERO).await, Err(Error::TimedOut)));
-        let waiters = still_waiting(waiters).await;
+        let waiters = still_waiting(&redis.url(), "job", waiters).await;
         assert_eq!(latches[1].count_down().await.unwrap(), 0);
         waiters.await.unwrap();
     })

@@ -15,10 +15,11 @@ mod semaphore;
 use std::pin::Pin;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use seckill::lock::{Client, Lock, RedisLock};
 use tokio::time::timeout;
 
-use crate::harness::single_redis;
+use crate::harness::{single_redis, without_timers};
 use seckill::sandbox::RedisServer;
 
 const LONG: Duration = Duration::from_secs(30);
@@ -48,29 +49,41 @@ async fn is_taken(lock: &impl Lock) -> bool {
     }
 }
 
-/// Lets a waiter ask and start to listen.
-async fn still_waiting<F: Future>(waiter: F) -> Pin<Box<F>> {
+/// Runs a waiter until one of these servers has a subscriber to the channel of this name.
+async fn still_waiting<F: Future>(urls: &str, name: &str, waiter: F) -> Pin<Box<F>> {
+    let has_a_subscriber = async |url: &str| {
+        let mut redis = redis::Client::open(url).unwrap().get_multiplexed_async_connection().await.unwrap();
+        let (mut ask, pattern) = (redis::pipe(), format!("*{name}*"));
+        ask.cmd("PUBSUB").arg(("CHANNELS", &pattern)).cmd("PUBSUB").arg(("SHARDCHANNELS", &pattern));
+        !ask.query_async::<Vec<Vec<String>>>(&mut redis).await.unwrap().concat().is_empty()
+    };
+    let subscribed = async { while !join_all(urls.split(',').map(has_a_subscriber)).await.contains(&true) {} };
     let mut waiter = Box::pin(waiter);
-    assert!(timeout(Duration::from_millis(20), &mut waiter).await.is_err(), "it did not wait");
-    waiter
+    tokio::select! {
+        biased;
+        _ = &mut waiter => panic!("it did not wait"),
+        () = subscribed => waiter,
+    }
 }
 
-/// A waiter polls once a second, so without messages these rounds would take twice as long.
+/// In the first round the waiter subscribes, and may find the lock free when it then asks again.
 async fn needs_no_poll(round: impl AsyncFn()) {
-    let rounds = async {
-        for _ in 0..40 {
+    round().await;
+    without_timers(async {
+        for _ in 0..10 {
             round().await;
         }
-    };
-    timeout(Duration::from_secs(20), rounds).await.expect("waiters were left to their polls");
-}
-
-async fn hands_over_by_message(from: &impl Lock, to: &impl Lock) {
-    needs_no_poll(async || {
-        let guard = from.acquire_within(LONG).await.unwrap();
-        let waiter = still_waiting(to.acquire_within(LONG)).await;
-        guard.release().await.unwrap();
-        waiter.await.unwrap().release().await.unwrap();
     })
     .await;
+}
+
+async fn hand_over(urls: &str, from: &impl Lock, to: &impl Lock) {
+    let guard = from.acquire_within(LONG).await.unwrap();
+    let waiter = still_waiting(urls, to.name(), to.acquire_within(LONG)).await;
+    guard.release().await.unwrap();
+    waiter.await.unwrap().release().await.unwrap();
+}
+
+async fn hands_over_by_message(urls: &str, from: &impl Lock, to: &impl Lock) {
+    needs_no_poll(async || hand_over(urls, from, to).await).await;
 }

@@ -24,13 +24,16 @@ async fn it_takes_all_or_none_and_gives_the_tokens_in_the_callers_order() {
 
 #[tokio::test]
 async fn opposite_orders_do_not_deadlock() {
-    let (_redis, client) = redis_and_client().await;
-    let churn = async |names: &[&str]| {
-        for _ in 0..20 {
-            multi(&client, names).acquire_within(LONG).await.unwrap().release().await.unwrap();
-        }
-    };
-    tokio::join!(churn(&["a", "b", "c"]), churn(&["c", "b", "a"]));
+    let (redis, client) = redis_and_client().await;
+    let (forwards, backwards) = (multi(&client, &["first", "second"]), multi(&client, &["second", "first"]));
+    let holder = client.fenced_lock("second").unwrap().acquire_within(LONG).await.unwrap();
+    // Taken in the callers' orders, the second lock would go to `backwards` while `forwards` has the first.
+    let backwards =
+        still_waiting(&redis.url(), "second", async { backwards.acquire_within(LONG).await?.release().await }).await;
+    let forwards = still_waiting(&redis.url(), "first", async { forwards.acquire_within(LONG).await?.release().await });
+    let forwards = timeout(LONG, forwards).await.expect("it took the first lock from under the other");
+    holder.release().await.unwrap();
+    tokio::try_join!(forwards, backwards).unwrap();
 }
 
 #[tokio::test]

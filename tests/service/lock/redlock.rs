@@ -14,7 +14,7 @@ async fn three_servers() -> (Vec<RedisServer>, Redlock) {
 #[tokio::test]
 async fn holders_never_overlap_with_a_server_down_and_none_gets_in_with_two() {
     let (mut servers, lock) = three_servers().await;
-    hands_over_by_message(&lock, &lock).await;
+    hands_over_by_message(&RedisServer::urls(&servers), &lock, &lock).await;
     servers[0].process.kill();
     let holder = Mutex::new(None);
     let contend = async |name: u32| {

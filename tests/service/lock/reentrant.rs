@@ -20,10 +20,13 @@ async fn an_owner_gets_in_again_from_any_task_and_the_last_guard_releases() {
 
 #[tokio::test]
 async fn two_calls_of_one_owner_that_wait_together_both_get_in() {
-    let (_redis, client) = redis_and_client().await;
+    let (redis, client) = redis_and_client().await;
     let lock = client.fair_lock("job").unwrap();
     let (guard, owner) = (lock.acquire_within(LONG).await.unwrap(), Reentrant::new(lock));
-    let both = still_waiting(async { tokio::try_join!(owner.acquire_within(LONG), owner.acquire_within(LONG)) }).await;
+    let both = still_waiting(&redis.url(), "job", async {
+        tokio::try_join!(owner.acquire_within(LONG), owner.acquire_within(LONG))
+    })
+    .await;
     guard.release().await.unwrap();
     let (one, other) = both.await.unwrap();
     assert_eq!(one.token(), other.token());

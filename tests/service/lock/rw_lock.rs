@@ -22,10 +22,10 @@ async fn readers_share_and_a_writer_is_alone() {
 
 #[tokio::test]
 async fn each_side_wakes_the_other_by_message() {
-    let (_redis, client) = redis_and_client().await;
+    let (redis, client) = redis_and_client().await;
     let lock = client.rw_lock("job").unwrap();
-    hands_over_by_message(lock.read(), lock.write()).await;
-    hands_over_by_message(lock.write(), lock.read()).await;
+    hands_over_by_message(&redis.url(), lock.read(), lock.write()).await;
+    hands_over_by_message(&redis.url(), lock.write(), lock.read()).await;
 }
 
 #[tokio::test]

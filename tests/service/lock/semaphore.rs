@@ -36,14 +36,14 @@ async fn holders_never_have_more_than_the_permits() {
 
 #[tokio::test]
 async fn a_waiter_for_two_permits_wakes_at_the_second_release() {
-    let (_redis, client) = redis_and_client().await;
+    let (redis, client) = redis_and_client().await;
     for semaphore in both_kinds(&client, 2).await {
         let (one, two) = (semaphore.permits(1).unwrap(), semaphore.permits(2).unwrap());
         needs_no_poll(async || {
             let (first, second) = tokio::try_join!(one.acquire_within(LONG), one.acquire_within(LONG)).unwrap();
-            let waiter = still_waiting(two.acquire_within(LONG)).await;
+            let waiter = still_waiting(&redis.url(), two.name(), two.acquire_within(LONG)).await;
             first.release().await.unwrap();
-            let waiter = still_waiting(waiter).await;
+            let waiter = still_waiting(&redis.url(), two.name(), waiter).await;
             second.release().await.unwrap();
             waiter.await.unwrap().release().await.unwrap();
         })

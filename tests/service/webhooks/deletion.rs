@@ -22,7 +22,8 @@ async fn a_deletion_amid_a_sale_loses_no_event_and_logs_no_loss() {
             match order.outcome() {
                 "product_not_found" => return,
                 "created" => {
-                    acknowledged.borrow_mut().extend([order.body.clone(), sale.confirm(&order, Value::Null).await.body])
+                    let confirmed = sale.confirm(&order, Value::Null).await;
+                    acknowledged.borrow_mut().extend([order.body, confirmed.body]);
                 }
                 _ => {}
             }

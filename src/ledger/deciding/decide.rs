@@ -1,0 +1,260 @@
+//! Decides one batch: a segment's state and the commands go in, and outcomes and writes come out.
+
+use crate::ledger::checks::balance;
+use crate::ledger::{
+    Account, Breach, Command, Counters, Credit, Event, EventKind, Metadata, Order, OrderRef, Outcome, Purchase,
+    Refusal, Restock, SegmentIndex, Snapshot, Status, Units, UserId, UserLimit, VariantIndex, Waiting, Writes,
+};
+
+pub struct Decision {
+    /// One for each command, in order.
+    pub outcomes: Vec<Outcome>,
+    pub writes: Writes,
+}
+
+/// Credits come first, so that the buyer who gathered units gets them in the same commit.
+pub fn decide<'a>(
+    snapshot: Snapshot,
+    credits: impl IntoIterator<Item = &'a Credit>,
+    commands: impl IntoIterator<Item = &'a Command>,
+) -> Result<Decision, Breach> {
+    let (sent_before, received_before) = (snapshot.sent.clone(), snapshot.received.clone());
+    let writes = Writes { counters_before: snapshot.counters.clone(), ..Writes::default() };
+    let mut draft = Draft { state: snapshot, writes, is_overdrawn: false };
+    credits.into_iter().for_each(|credit| draft.credit(*credit));
+    let outcomes = commands.into_iter().map(|command| draft.apply(command).unwrap_or_else(Outcome::Refused)).collect();
+    if draft.is_overdrawn {
+        return Err(Breach("an order has more units than its segment's counters or its user's account show"));
+    }
+    let Snapshot { rules, counters, last_event, .. } = draft.state;
+    let mut writes = Writes { rules, counters, last_event, ..draft.writes };
+    writes.accounts.iter_mut().for_each(|(_, account)| account.as_of = last_event);
+    balance::check(&writes, &sent_before, &received_before)?;
+    Ok(Decision { outcomes, writes })
+}
+
+/// A segment part-way through a batch: each command sees what the ones before it did.
+pub(in crate::ledger) struct Draft {
+    pub state: Snapshot,
+    pub writes: Writes,
+    /// If set, the whole batch is refused.
+    is_overdrawn: bool,
+}
+
+impl Draft {
+    fn apply(&mut self, command: &Command) -> Result<Outcome, Refusal> {
+        match command {
+            Command::Purchase(purchase) => self.purchase(purchase),
+            Command::Change(change) => self.change(change),
+            Command::Expire(orders) => {
+                orders.iter().for_each(|order| drop(self.lapse_if_due(order.key)));
+                Ok(Outcome::Done)
+            }
+            Command::Restock(restock) => self.restock(restock),
+            Command::Debit { to, variant, units } => Ok(self.debit(*to, *variant, *units)),
+            Command::ApplyCredits => Ok(Outcome::Done),
+            Command::Fence(epoch) => Ok(self.fence(*epoch)),
+            Command::Serve(serve) => self.serve(serve),
+        }
+    }
+
+    fn purchase(&mut self, purchase: &Purchase) -> Result<Outcome, Refusal> {
+        if let Some(order) = self.state.orders.get(&purchase.key) {
+            return Ok(purchase.replay(&self.state.rules.as_it_stands(order.clone())));
+        }
+        let Purchase { user, units, has_priority, .. } = purchase;
+        self.check_variants(units.variants())?;
+        if self.state.rules.line.is_some() && units.variants().count() > 1 {
+            return Err(Refusal::EntryOfSeveralItems);
+        }
+        self.state.rules.purchase_refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
+        self.check_limits(user, &Units::default(), units)?;
+        if self.state.is_full {
+            return Err(Refusal::RedisFull);
+        }
+        if let Some(line) = self.state.rules.line.clone() {
+            return self.enter(purchase, &line);
+        }
+        if self.lacks(units) {
+            return Ok(Outcome::Short(units.clone()));
+        }
+        let order = self.with_its_units(self.new_order(purchase));
+        self.record(None, &order)?;
+        Ok(Outcome::Created(order))
+    }
+
+    pub fn new_order(&self, purchase: &Purchase) -> Order {
+        let Purchase { key, user, units, reference, .. } = purchase.clone();
+        Order {
+            previous: self.state.accounts.get(&user).and_then(|account| account.newest),
+            key,
+            user,
+            units,
+            first_units: None,
+            items_changed_in: None,
+            status: Status::Waiting,
+            version: 1,
+            created_at: self.state.now,
+            updated_at: self.state.now,
+            expires_at: None,
+            reference,
+            metadata: Metadata::default(),
+            refunded: false,
+            place: None,
+        }
+    }
+
+    /// Held from now, or confirmed if the product has no holds.
+    pub fn with_its_units(&self, order: Order) -> Order {
+        let expires_at = self.state.rules.hold_seconds.map(|hold| self.state.now.plus_seconds(hold.get()));
+        Order { status: if expires_at.is_some() { Status::Held } else { Status::Confirmed }, expires_at, ..order }
+    }
+
+    /// An instance can know of a variant that has not yet reached this segment.
+    pub fn check_variants(&self, mut variants: impl Iterator<Item = VariantIndex>) -> Result<(), Refusal> {
+        let unknown = variants.find(|variant| !self.state.rules.variants.indexes().contains(variant));
+        unknown.map_or(Ok(()), |variant| Err(Refusal::VariantNotFound { variant }))
+    }
+
+    /// Enforces each `limit_per_user` on an order that goes from `old` to `new`. It is exact, since all
+    /// of a user's orders are in their home segment.
+    pub fn check_limits(&self, user: &UserId, old: &Units, new: &Units) -> Result<(), Refusal> {
+        let (rules, account) = (&self.state.rules, self.state.accounts.get(user));
+        let check = |variant: Option<VariantIndex>, limit: Option<UserLimit>| {
+            let Some(limit) = limit.map(UserLimit::get) else { return Ok(()) };
+            let count = |units: &Units| variant.map_or_else(|| units.total(), |variant| units.get(variant));
+            let (owned, old, new) = (account.map_or(0, |account| count(&account.units)), count(old), count(new));
+            let fits = new <= old || owned + (new - old) <= limit;
+            if fits { Ok(()) } else { Err(Refusal::LimitReached { variant, owned, limit }) }
+        };
+        check(None, rules.limit_per_user)?;
+        new.variants().try_for_each(|it| check(Some(it), rules.variants.at(it).and_then(|own| own.limit_per_user)))
+    }
+
+    pub fn lacks(&mut self, units: &Units) -> bool {
+        units.iter().any(|(variant, count)| self.counters(variant).available < count)
+    }
+
+    /// For a variant that was not read it makes empty ones, which the balance check then refuses.
+    fn counters(&mut self, variant: VariantIndex) -> &mut Counters {
+        self.state.counters.entry(variant).or_default()
+    }
+
+    /// Stores an order's new version, and moves units from where the old one kept them to where this does.
+    /// Every event is made here, so this is where a deletion stops them.
+    pub fn record(&mut self, before: Option<&Order>, order: &Order) -> Result<(), Refusal> {
+        if self.state.rules.deleting && !planted!("deletion-lets-orders-change") {
+            return Err(Refusal::Deleting);
+        }
+        let none = Units::default();
+        let had = before.filter(|before| before.status.has_units()).map_or(&none, |before| &before.units);
+        let has = if order.status.has_units() { &order.units } else { &none };
+        let (taken, returned) = (has.beyond(had), had.beyond(has));
+        let was_held = before.is_some_and(|before| before.status == Status::Held);
+        let is_held = order.status == Status::Held;
+
+        for variant in had.variants().chain(has.variants().filter(|variant| had.get(*variant) == 0)) {
+            let own = self.state.counters.entry(variant).or_default();
+            own.available += returned.get(variant);
+            own.returned += returned.get(variant);
+            own.ordered += taken.get(variant);
+            self.is_overdrawn |= !deduct(&mut own.available, taken.get(variant));
+            self.is_overdrawn |= !deduct(if was_held { &mut own.held } else { &mut own.sold }, had.get(variant));
+            *(if is_held { &mut own.held } else { &mut own.sold }) += has.get(variant);
+        }
+        let was_waiting = before.is_some_and(|before| before.status == Status::Waiting);
+        if before.is_none() || had != has || (was_waiting && order.status != Status::Waiting) {
+            self.update_account(order, before.is_none(), &taken, &returned);
+        }
+        if was_held && !is_held {
+            self.writes.ended_holds.push(OrderRef { key: order.key, user: order.user.clone() });
+        }
+        let kind = match before {
+            None => EventKind::Made,
+            Some(before) if before.status == order.status => EventKind::Amended,
+            Some(_) => EventKind::NewStatus,
+        };
+        self.state.last_event += 1;
+        self.writes.events.push(Event { kind, order: order.clone() });
+        self.state.orders.insert(order.key, order.clone());
+        Ok(())
+    }
+
+    /// The user's entries follow their account: into the line, out of it, or to another lane.
+    fn update_account(&mut self, order: &Order, is_new: bool, taken: &Units, returned: &Units) {
+        let Snapshot { accounts, rules, waiting, .. } = &mut self.state;
+        let account = accounts.entry(order.user.clone()).or_default();
+        let mut set_entries = |account: &Account, are_in_line: bool| {
+            let entries = rules.line.iter().flat_map(|line| line.entries_of(&order.user, account));
+            self.writes.line.extend(entries.map(|entry| (entry, are_in_line)));
+        };
+        set_entries(account, false);
+        self.is_overdrawn |=
+            !deduct(waiting, account.waiting.len() as u64) || !returned.beyond(&account.units).is_empty();
+        account.units = account.units.beyond(returned);
+        account.units.extend(taken.iter());
+        account.waiting.retain(|entry| entry.key != order.key);
+        if is_new {
+            account.newest = Some(order.key);
+            if let (Some(place), Some((variant, quantity))) = (order.place, order.units.iter().next()) {
+                account.entries += 1;
+                account.waiting.push(Waiting { key: order.key, variant, quantity, place });
+            }
+        }
+        *waiting += account.waiting.len() as u64;
+        set_entries(account, true);
+        self.writes.accounts.push((order.user.clone(), account.clone()));
+        self.writes.accounts.pop_if(|_| planted!("no-account-without-a-limit") && rules.limit_per_user.is_none());
+    }
+
+    fn restock(&mut self, restock: &Restock) -> Result<Outcome, Refusal> {
+        let Restock { key, variant, units, room, ref turn } = *restock;
+        match self.state.restocks.get(&key) {
+            Some(earlier) if *earlier == (variant, units) => return Ok(Outcome::Done),
+            Some(&(_, quantity)) => return Err(Refusal::IdempotencyConflict { quantity }),
+            None => self.check_variants([variant].into_iter())?,
+        }
+        let size = units.unsigned_abs();
+        if units < 0 && self.needs_a_turn(turn.as_ref(), &Units::of(variant, size)) {
+            return Ok(Outcome::NeedsTurn(Units::of(variant, size)));
+        }
+        let counters = self.counters(variant);
+        match units {
+            0.. if size > room => return Err(Refusal::TooMuchStock),
+            0.. => (counters.available, counters.stocked) = (counters.available + size, counters.stocked + size),
+            _ if size > counters.available => return Ok(Outcome::Short(Units::of(variant, size))),
+            _ => (counters.available, counters.withdrawn) = (counters.available - size, counters.withdrawn + size),
+        }
+        self.state.restocks.insert(key, (variant, units));
+        self.writes.restocks.push((key, (variant, units)));
+        Ok(Outcome::Done)
+    }
+
+    fn debit(&mut self, to: SegmentIndex, variant: VariantIndex, wanted: u64) -> Outcome {
+        let available = &mut self.counters(variant).available;
+        let units = wanted.min(*available);
+        *available -= units;
+        let sent = self.state.sent.entry((variant, to)).or_default();
+        if units > 0 {
+            *sent += units;
+            self.writes.sent.insert((variant, to), *sent);
+        }
+        Outcome::Debited { sent: *sent }
+    }
+
+    /// The counters are cumulative, so a repeated or stale credit adds nothing.
+    fn credit(&mut self, Credit { from, variant, sent }: Credit) {
+        let received = self.state.received.get(&(variant, from)).copied().unwrap_or(0);
+        let sent = if planted!("credit-is-not-cumulative") { received + sent } else { sent };
+        if sent > received {
+            self.counters(variant).available += sent - received;
+            self.state.received.insert((variant, from), sent);
+            self.writes.received.insert((variant, from), sent);
+        }
+    }
+}
+
+/// False if there are too few.
+fn deduct(count: &mut u64, units: u64) -> bool {
+    count.checked_sub(units).inspect(|rest| *count = *rest).is_some()
+}

@@ -1,0 +1,120 @@
+//! Deciding a batch without the lock. The decision is the ordinary one, and comes with the
+//! conditions under which it is right. One script then checks those and commits.
+
+use std::ops::Range;
+
+use crate::ledger::{
+    Account, Change, Command, Counters, Decision, Order, OrderKey, Outcome, Rules, Snapshot, Status, Timestamp, Units,
+    UserId, VariantIndex, Wish, decide,
+};
+
+/// More than any batch takes or returns.
+const PLENTY: u64 = 1 << 40;
+
+pub struct Guess {
+    /// Of its counters only the changes count, since other batches may commit first.
+    pub decision: Decision,
+    pub conditions: Conditions,
+}
+
+/// All that a decision rests on, beside the version of the rules.
+#[derive(Debug, Default)]
+pub struct Conditions {
+    /// Each as it must be stored, or `None` if it must not exist.
+    pub accounts: Vec<(UserId, Option<Account>)>,
+    pub orders: Vec<(OrderKey, Option<Order>)>,
+    pub least_available: Units,
+    /// The most entries that may be in the line, if the batch adds any.
+    pub most_waiting: Option<u64>,
+    /// No window opens or closes, and no hold ends, within this.
+    pub times: Range<Timestamp>,
+}
+
+/// The state that a flash sale nearly always has: every buyer is new, there is stock for all, and
+/// an order that is being paid is as it was just seen. `None` if a command needs more than that.
+pub fn likely_snapshot<'a>(
+    rules: &Rules,
+    now: Timestamp,
+    commands: impl Iterator<Item = &'a Command>,
+) -> Option<Snapshot> {
+    let plenty = Counters { available: PLENTY, held: PLENTY, ordered: PLENTY, ..Counters::default() };
+    let mut snapshot = Snapshot { now, rules: rules.clone(), ..Snapshot::default() };
+    for command in commands {
+        let units = match command {
+            // An entry that is too late for the draw stands by its time, which must be Redis's own.
+            Command::Purchase(purchase) if rules.line.is_none() || rules.takes_into_draw(now) => &purchase.units,
+            Command::Change(change) if matches!(change.wish, Wish::Confirm(_)) => {
+                // The instance's idea of Redis's clock lags a little.
+                snapshot.now = snapshot.now.max(change.seen.updated_at);
+                snapshot.orders.insert(change.seen.key, change.seen.clone());
+                &change.seen.units
+            }
+            _ => return None,
+        };
+        snapshot.counters.extend(units.variants().map(|variant| (variant, plenty)));
+    }
+    snapshot.orders.values().all(|order| is_plain_to_confirm(order, snapshot.now)).then_some(snapshot)
+}
+
+/// The guess is good until `end` at the latest. `None` if the batch does not add up, or has a
+/// command that only the lock's holder may run.
+pub fn guess<'a>(
+    snapshot: Snapshot,
+    end: Timestamp,
+    commands: impl Iterator<Item = &'a Command> + Clone,
+) -> Option<Guess> {
+    let mut conditions = Conditions::default();
+    commands.clone().try_for_each(|command| conditions.add(command, &snapshot))?;
+    let hold_ends = conditions.orders.iter().map(|(_, order)| order.as_ref()?.expires_at);
+    let turning_points = hold_ends.flatten().chain(snapshot.rules.turning_points());
+    conditions.times = snapshot.now..turning_points.filter(|time| *time > snapshot.now).fold(end, Timestamp::min);
+
+    let waiting = snapshot.waiting;
+    let decision = decide(snapshot, [], commands.clone()).ok()?;
+    let rooms = commands.zip(&decision.outcomes).filter_map(|decided| match decided {
+        (Command::Purchase(entry), Outcome::Created(_)) => Some(entry.room_in(decision.writes.rules.line.as_ref()?)),
+        _ => None,
+    });
+    conditions.most_waiting = rooms.clone().min().map(|room| waiting.max(room.saturating_sub(rooms.count() as u64)));
+    // It may take more than there was, if units come back in the same batch.
+    let least = |((variant, before), after): ((&VariantIndex, &Counters), &Counters)| {
+        (*variant, before.available.min(after.ordered - before.ordered))
+    };
+    let writes = &decision.writes;
+    conditions.least_available = writes.counters_before.iter().zip(writes.counters.values()).map(least).collect();
+    Some(Guess { decision, conditions })
+}
+
+impl Conditions {
+    fn add(&mut self, command: &Command, snapshot: &Snapshot) -> Option<()> {
+        let mut account = |user: &UserId| self.accounts.push((user.clone(), snapshot.accounts.get(user).cloned()));
+        let mut order = |key: OrderKey| self.orders.push((key, snapshot.orders.get(&key).cloned()));
+        match command {
+            _ if command.needs_the_lock() => return None,
+            Command::Purchase(purchase) => {
+                account(&purchase.user);
+                // A user without an account has no orders.
+                snapshot.accounts.contains_key(&purchase.user).then(|| order(purchase.key));
+            }
+            Command::Change(change) => {
+                let Change { seen, wish, .. } = &**change;
+                let is_plain = |stored| matches!(wish, Wish::Confirm(_)) && is_plain_to_confirm(stored, snapshot.now);
+                if !snapshot.orders.get(&seen.key).is_some_and(is_plain) {
+                    account(&seen.user);
+                }
+                order(seen.key);
+            }
+            Command::Expire(all) => all.iter().for_each(|one| {
+                account(&one.user);
+                order(one.key);
+            }),
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// Whether confirming it leaves its user's account alone.
+fn is_plain_to_confirm(order: &Order, now: Timestamp) -> bool {
+    matches!(order.status, Status::Held | Status::Confirmed | Status::Cancelled) && !order.is_due(now)
+}

@@ -1,0 +1,165 @@
+//! What a batch reads, and what it writes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::ledger::{
+    Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Order, OrderKey, OrderRef,
+    RestockKey, Rules, SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
+};
+
+/// The variants whose counters are read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    Only(BTreeSet<VariantIndex>),
+}
+
+impl Default for Scope {
+    fn default() -> Self {
+        Self::of([])
+    }
+}
+
+impl Scope {
+    pub fn of(variants: impl IntoIterator<Item = VariantIndex>) -> Self {
+        Self::Only(variants.into_iter().collect())
+    }
+
+    pub fn add(&mut self, more: impl IntoIterator<Item = VariantIndex>) {
+        if let Self::Only(variants) = self {
+            variants.extend(more);
+        }
+    }
+
+    pub fn widen(&mut self, other: &Self) {
+        match other {
+            Self::All => *self = Self::All,
+            Self::Only(more) => self.add(more.iter().copied()),
+        }
+    }
+
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Only(own), Self::Only(other)) => own.is_superset(other),
+            (own, _) => *own == Self::All,
+        }
+    }
+}
+
+/// What must be read, beside the rules, to decide a batch.
+#[derive(Debug, Default)]
+pub struct Reads {
+    pub variants: Scope,
+    pub users: Vec<UserId>,
+    pub orders: Vec<OrderKey>,
+    pub receivers: BTreeSet<(VariantIndex, SegmentIndex)>,
+    pub donors: BTreeSet<(VariantIndex, SegmentIndex)>,
+    pub restocks: Vec<RestockKey>,
+}
+
+impl Reads {
+    /// An order can turn out to have other variants than were foreseen: see [`Snapshot::unread_variants`].
+    pub fn add(&mut self, command: &Command, credits: &[Credit]) {
+        self.donors.extend(credits.iter().map(|credit| (credit.variant, credit.from)));
+        self.variants.add(credits.iter().map(|credit| credit.variant));
+        match command {
+            Command::Purchase(purchase) => {
+                self.add_order(purchase.key, &purchase.user);
+                self.variants.add(purchase.units.variants());
+            }
+            Command::Change(change) => {
+                self.add_order(change.seen.key, &change.seen.user);
+                self.variants.add(change.seen.units.variants());
+                if let Wish::Amend(Amendment { units: Some(units), .. }) = &change.wish {
+                    self.variants.add(units.variants());
+                }
+            }
+            Command::Expire(orders) => {
+                orders.iter().for_each(|order| self.add_order(order.key, &order.user));
+                // Right for every product without variants.
+                self.variants.add([0]);
+            }
+            Command::Restock(restock) => {
+                self.restocks.push(restock.key);
+                self.variants.add([restock.variant]);
+            }
+            Command::Debit { to, variant, .. } => {
+                self.receivers.insert((*variant, *to));
+                self.variants.add([*variant]);
+            }
+            Command::Serve(serve) => {
+                self.add_order(serve.order.key, &serve.order.user);
+                self.variants.add(serve.turn.units.variants());
+            }
+            Command::ApplyCredits | Command::Fence(_) => {}
+        }
+    }
+
+    fn add_order(&mut self, key: OrderKey, user: &UserId) {
+        self.orders.push(key);
+        self.users.push(user.clone());
+    }
+}
+
+/// The part of a segment that [`Reads`] names. What is absent does not exist yet.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    /// Beyond `now`. They order entries that come within one millisecond.
+    pub microseconds: u64,
+    pub rules: Rules,
+    /// Redis has reached its `maxmemory`.
+    pub is_full: bool,
+    pub last_event: u64,
+    /// How many entries are in the segment's line.
+    pub waiting: u64,
+    /// That of the latest turn.
+    pub epoch: u64,
+    /// No round of serving may begin before this.
+    pub resting_until: Timestamp,
+    /// Of every variant that was read, and of no other.
+    pub counters: CountersByVariant,
+    pub accounts: HashMap<UserId, Account>,
+    pub orders: HashMap<OrderKey, Order>,
+    pub sent: Transferred,
+    pub received: Transferred,
+    pub restocks: HashMap<RestockKey, (VariantIndex, i64)>,
+}
+
+impl Snapshot {
+    /// Variants of its orders whose counters it lacks. If there are any, it must be read again with those.
+    pub fn unread_variants(&self) -> BTreeSet<VariantIndex> {
+        let variants = self.orders.values().flat_map(|order| order.units.variants());
+        variants.filter(|variant| !self.counters.contains_key(variant)).collect()
+    }
+}
+
+/// New values, to be stored all together or not at all. An order is stored as its latest event.
+#[derive(Debug, Default)]
+pub struct Writes {
+    /// The rules that were followed. The writes are void under any other version.
+    pub rules: Rules,
+    pub counters_before: CountersByVariant,
+    pub counters: CountersByVariant,
+    pub events: Vec<Event>,
+    /// The number of the last of `events`.
+    pub last_event: u64,
+    /// The orders that are no longer held.
+    pub ended_holds: Vec<OrderRef>,
+    /// Whether each is in the line afterwards.
+    pub line: BTreeMap<Entry, bool>,
+    pub epoch: Option<u64>,
+    pub resting_until: Option<Timestamp>,
+    /// Where a user appears twice, the later account is the one to keep.
+    pub accounts: Vec<(UserId, Account)>,
+    pub sent: Transferred,
+    pub received: Transferred,
+    pub restocks: Vec<(RestockKey, (VariantIndex, i64))>,
+}
+
+impl Writes {
+    /// Only new orders and entries can grow Redis's memory without bound, so a full Redis takes all other writes.
+    pub fn make_orders(&self) -> bool {
+        self.events.iter().any(|event| event.kind == EventKind::Made)
+    }
+}

@@ -1,0 +1,6 @@
+//! A line: its settings and draw, where an entry stands, and who is served next.
+
+pub mod commands;
+pub mod entry;
+pub mod serving;
+pub mod settings;

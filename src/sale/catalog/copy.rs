@@ -1,0 +1,262 @@
+//! This instance's copy of the catalog.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::keys::PRODUCTS;
+use super::listing::Listing;
+use super::record::{Phase, Record};
+use super::stored::{self, Found, Name};
+use crate::ledger::{CreationId, ProductId};
+use crate::sale::error::SaleError;
+use crate::sale::product::Product;
+use crate::sale::resources::Resources;
+use crate::sale::shared_reads::{self, Reader, SharedReads};
+use crate::sale::terms::KnownRules;
+use crate::store::Ack;
+
+/// This many products stay loaded and have metrics, even if they are idle: those last used or created.
+const IN_FOCUS_AT_LEAST: usize = 32;
+/// So do all that were in use this recently, up to the next number.
+const IN_FOCUS_FOR: Duration = Duration::from_mins(5);
+const IN_FOCUS_AT_MOST: usize = 500;
+
+/// A [`Listing`] of every product that is on sale. Requests are served from this copy, so known products go on
+/// selling while the catalog's primary is down. It learns from every record that passes through it, and upkeep
+/// refreshes it each second.
+pub struct Catalog {
+    pub resources: Arc<Resources>,
+    known: RwLock<Known>,
+    fetches: SharedReads<Name, Result<Arc<Listing>, SaleError>>,
+    /// The ids of the records that could not be read at the last refresh, so that each is logged once.
+    unreadable: Mutex<HashSet<Vec<u8>>>,
+    additions: mpsc::UnboundedSender<Weak<Listing>>,
+}
+
+#[derive(Default)]
+struct Known {
+    by_id: BTreeMap<ProductId, Arc<Listing>>,
+    by_creation: HashMap<CreationId, Arc<Listing>>,
+}
+
+impl Known {
+    fn get(&self, name: &Name) -> Option<Arc<Listing>> {
+        match name {
+            Name::Id(id) => self.by_id.get(id).cloned(),
+            Name::Creation(creation) => self.by_creation.get(creation).cloned(),
+        }
+    }
+}
+
+impl Catalog {
+    /// Each listing that is added to the copy is sent to `additions`.
+    pub fn new(resources: &Arc<Resources>, additions: mpsc::UnboundedSender<Weak<Listing>>) -> Self {
+        let ((known, unreadable), fetches) = (Default::default(), SharedReads::new(resources));
+        Self { resources: Arc::clone(resources), known, fetches, unreadable, additions }
+    }
+
+    pub fn cached(&self, name: &Name) -> Option<Arc<Listing>> {
+        self.known.read().get(name)
+    }
+
+    /// In the order of their ids.
+    pub fn listings(&self) -> Vec<Arc<Listing>> {
+        self.known.read().by_id.values().cloned().collect()
+    }
+
+    /// The products that some instance may be writing to.
+    pub fn active_listings(&self) -> Vec<Arc<Listing>> {
+        let now = Some(Instant::now());
+        self.known.read().by_id.values().filter(|listing| listing.activity.until() > now).cloned().collect()
+    }
+
+    /// The products that stay loaded and have metrics, and then the rest.
+    pub fn split_by_focus(&self) -> [Vec<Arc<Listing>>; 2] {
+        let (mut listings, now) = (self.listings(), Instant::now());
+        let recent_use = |listing: &Listing| listing.activity.until().filter(|until| now < *until + IN_FOCUS_FOR);
+        listings.sort_by_cached_key(|it| Reverse((recent_use(it), it.activity.until().unwrap_or(it.since))));
+        let in_use = listings.iter().take_while(|listing| recent_use(listing).is_some()).count();
+        let rest = listings.split_off(in_use.clamp(IN_FOCUS_AT_LEAST, IN_FOCUS_AT_MOST).min(listings.len()));
+        [listings, rest]
+    }
+
+    /// Asks Redis, in a read shared with whoever else is asking.
+    pub async fn fetch(self: &Arc<Self>, name: Name) -> Result<Arc<Listing>, SaleError> {
+        shared_reads::ask(self, name).await?
+    }
+
+    /// The product that has this id now. If Redis does not answer, the one that last had it.
+    pub async fn fetch_or_recall(self: &Arc<Self>, id: &ProductId) -> Result<Arc<Product>, SaleError> {
+        let name = Name::Id(id.clone());
+        let listing = match self.fetch(name.clone()).await {
+            Err(error @ SaleError::Unavailable(_)) => self.cached(&name).ok_or(error),
+            found => found,
+        };
+        Ok(listing?.product())
+    }
+
+    /// Brings the copy up to date, and returns the records that upkeep has work on.
+    pub async fn refresh(&self) -> Result<Vec<Record>, SaleError> {
+        let asked_at = Instant::now();
+        let mut stored = stored::read_all(&self.resources.store).await?;
+        // Decoding thousands of records would stall a sale, and few have changed.
+        let mut changed = self.listings();
+        changed.retain(|listing| {
+            let id = listing.blueprint.id.as_bytes();
+            !(stored.get(id).is_some_and(|record| listing.knows(record)) && stored.remove(id).is_some())
+        });
+        let mut records = self.decode_all(stored);
+        let by_id: BTreeMap<&ProductId, &Record> = records.iter().map(|record| (record.id(), record)).collect();
+        for gone in changed.iter().filter(|listing| !by_id.contains_key(&listing.blueprint.id)) {
+            self.learn(&Name::Id(gone.blueprint.id.clone()), None, asked_at);
+        }
+        for (id, record) in by_id {
+            self.learn_durable(id, Some(record), asked_at);
+        }
+        records.retain(|record| !record.is_at_rest());
+        Ok(records)
+    }
+
+    fn decode_all(&self, stored: BTreeMap<Vec<u8>, Vec<u8>>) -> Vec<Record> {
+        let (mut unreadable, mut records) = (self.unreadable.lock(), Vec::new());
+        let logged = std::mem::take(&mut *unreadable);
+        for (id, bytes) in stored {
+            match Record::decode(Some(&id), bytes) {
+                Ok(record) => records.push(record),
+                Err(error) => {
+                    if !logged.contains(&id) {
+                        tracing::warn!(product = ?String::from_utf8_lossy(&id), "not on sale: {error}");
+                    }
+                    unreadable.insert(id);
+                }
+            }
+        }
+        records
+    }
+
+    /// Whether the catalog and each of this product's segments have the replicas of `--min-replicas`, and evict nothing.
+    pub fn check_takes_writes(&self, record: &Record) -> Result<(), SaleError> {
+        let product = self.product_of(record);
+        let mut keys = product.segments.stored().map(|segment| &*segment.keys.stock).chain([PRODUCTS]);
+        Ok(keys.try_for_each(|key| self.resources.store.check_takes_writes(key))?)
+    }
+
+    /// Fails if the copy lacks a product whose record could not be read.
+    pub fn check_all_readable(&self) -> Result<(), SaleError> {
+        match self.unreadable.lock().len() {
+            0 => Ok(()),
+            count => Err(SaleError::Unreadable(format!("{count} of the catalog's records"))),
+        }
+    }
+
+    /// Changes with every record.
+    pub async fn revision(&self) -> Result<Option<Vec<u8>>, SaleError> {
+        stored::revision(&self.resources.store).await
+    }
+
+    /// A record that a failover cannot take back, and so one that may be acted on.
+    pub async fn durable_record(&self, id: &ProductId) -> Found {
+        stored::find(&self.resources.store, &[Name::Id(id.clone())], Ack::Barrier).await?.remove(0)
+    }
+
+    /// Replaces `old`, unless someone else has. Either way, returns the durable record as it now
+    /// stands. To create a product, pass a new record as `old`: it expects that none is stored.
+    pub async fn swap(&self, old: &Record, new: Option<&Record>) -> Found {
+        self.swap_if(old, new, None).await
+    }
+
+    /// Like [`Self::swap`] to the phase `Erasing`, but it also changes nothing if a sink is known beside these.
+    pub async fn begin_erasing(&self, old: &Record, sinks: &[String]) -> Found {
+        self.swap_if(old, Some(&old.in_phase(Phase::Erasing)), Some(sinks)).await
+    }
+
+    async fn swap_if(&self, old: &Record, new: Option<&Record>, only_sinks: Option<&[String]>) -> Found {
+        let asked_at = Instant::now();
+        let record = stored::swap(&self.resources.store, old, new, only_sinks).await?;
+        self.learn_durable(old.id(), record.as_ref(), asked_at);
+        Ok(record)
+    }
+
+    /// The product of a record in any phase, without adding it to the copy.
+    pub fn product_of(&self, record: &Record) -> Arc<Product> {
+        let build =
+            || Product::new(Arc::clone(&record.blueprint), KnownRules::new(&record.rules), &self.resources).into();
+        self.cached(&Name::Creation(record.creation())).map_or_else(build, |listing| listing.product_in_passing())
+    }
+
+    /// Anything but a product that is on sale, and in the copy already.
+    fn is_news(&self, found: &Found) -> bool {
+        let is_known =
+            |record: &Record| record.is_on_sale() && self.cached(&Name::Creation(record.creation())).is_some();
+        found.as_ref().is_ok_and(|record| !record.as_ref().is_some_and(is_known))
+    }
+
+    /// Like [`Self::learn`] for a read through the barrier, whose rules can be learnt too.
+    fn learn_durable(&self, id: &ProductId, found: Option<&Record>, asked_at: Instant) {
+        let listing = self.learn(&Name::Id(id.clone()), found, asked_at);
+        if let Some((listing, record)) =
+            listing.zip(found).filter(|(it, record)| it.blueprint.creation == record.creation())
+        {
+            listing.learn(record);
+        }
+    }
+
+    /// Updates the copy with what a read that began at `asked_at` found under `name`.
+    fn learn(&self, name: &Name, found: Option<&Record>, asked_at: Instant) -> Option<Arc<Listing>> {
+        let name = found.map_or_else(|| name.clone(), |record| Name::Id(record.id().clone()));
+        let on_sale = found.filter(|record| record.is_on_sale());
+
+        let mut known = self.known.write();
+        if let Some(old) = known.get(&name) {
+            // A read that began before the listing was added cannot show that its product is gone.
+            if on_sale.is_some_and(|new| new.creation() == old.blueprint.creation) || old.since > asked_at {
+                return Some(old);
+            }
+            known.by_id.remove(&old.blueprint.id);
+            known.by_creation.remove(&old.blueprint.creation);
+            old.product_in_passing().unsubscribe();
+        }
+        let new = Arc::new(Listing::new(on_sale?, &self.resources));
+        known.by_id.insert(new.blueprint.id.clone(), Arc::clone(&new));
+        known.by_creation.insert(new.blueprint.creation, Arc::clone(&new));
+        let _stopping = self.additions.send(Arc::downgrade(&new));
+        Some(new)
+    }
+}
+
+impl Reader<Name> for Catalog {
+    type Answer = Result<Arc<Listing>, SaleError>;
+
+    fn shared_reads(&self) -> &SharedReads<Name, Self::Answer> {
+        &self.fetches
+    }
+
+    async fn read_all(&self, names: Vec<Name>) -> Result<Vec<Self::Answer>, SaleError> {
+        let asked_at = Instant::now();
+        let mut records = stored::find(&self.resources.store, &names, Ack::Primary).await?;
+        // News needs the barrier. A primary that has been replaced lacks the products made since, and
+        // a failover can take back a creation's last step, which would hide the orders made meanwhile.
+        if records.iter().any(|found| self.is_news(found)) && !planted!("catalog-news-without-barrier") {
+            match stored::find(&self.resources.store, &names, Ack::Barrier).await {
+                Ok(durable) => records = durable,
+                Err(error) => records.iter_mut().filter(|it| self.is_news(it)).for_each(|it| *it = Err(error.clone())),
+            }
+        }
+        let answer = |(name, record): (Name, Found)| {
+            let listing = self.learn(&name, record?.as_ref(), asked_at);
+            match name {
+                Name::Id(id) => listing.ok_or(SaleError::ProductNotFound(id)),
+                Name::Creation(creation) => {
+                    listing.filter(|listing| listing.blueprint.creation == creation).ok_or(SaleError::ORDER_NOT_FOUND)
+                }
+            }
+        };
+        Ok(names.into_iter().zip(records).map(answer).collect())
+    }
+}

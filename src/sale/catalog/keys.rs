@@ -1,0 +1,16 @@
+//! The catalog's keys. They share a hash tag, so one script can change them together.
+
+/// Hash: each product's record, by its id.
+pub const PRODUCTS: &str = "seckill:{catalog}:products";
+/// Hash: each product's id, by its creation.
+pub const CREATIONS: &str = "seckill:{catalog}:creations";
+/// A number that rises with each change of a record.
+pub const REVISION: &str = "seckill:{catalog}:revision";
+/// Sorted set: the creations that are in use, by when that ends.
+pub const ACTIVE: &str = "seckill:{catalog}:active";
+/// Sorted set: the creations that were deleted, by when.
+pub const DELETED: &str = "seckill:{catalog}:deleted";
+/// Sorted set: the sinks, by the time until which deletions wait for each.
+pub const SINKS: &str = "seckill:{catalog}:sinks";
+/// Hash: the creations whose deletion waits for the sinks.
+pub const AWAITED: &str = "seckill:{catalog}:awaited";

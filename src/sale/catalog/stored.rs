@@ -1,0 +1,59 @@
+//! Reading and replacing the records in Redis.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use tokio::time::Instant;
+
+use super::keys::{ACTIVE, AWAITED, CREATIONS, DELETED, PRODUCTS, REVISION, SINKS};
+use super::record::{Phase, Record};
+use crate::ledger::{CreationId, ProductId};
+use crate::sale::deadline::WRITE_LIFETIME;
+use crate::sale::error::SaleError;
+use crate::store::{Ack, Call, Script, Store};
+
+static FIND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("find.lua")));
+static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
+
+/// A request names a product by its id, and an order id names one by its creation.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Name {
+    Id(ProductId),
+    Creation(CreationId),
+}
+
+pub type Found = Result<Option<Record>, SaleError>;
+
+/// Every record's text by its product's id, through the barrier.
+pub async fn read_all(store: &Store) -> Result<BTreeMap<Vec<u8>, Vec<u8>>, SaleError> {
+    Ok(store.run(Call::plain("HGETALL", PRODUCTS), Ack::Barrier).await?)
+}
+
+pub async fn revision(store: &Store) -> Result<Option<Vec<u8>>, SaleError> {
+    Ok(store.run(Call::plain("GET", REVISION), Ack::Primary).await?)
+}
+
+pub async fn find(store: &Store, names: &[Name], ack: Ack) -> Result<Vec<Found>, SaleError> {
+    let call = names.iter().fold(Call::script(&FIND, &[PRODUCTS, CREATIONS]), |call, name| match name {
+        Name::Id(id) => call.arg("id").arg(&**id),
+        Name::Creation(creation) => call.arg("creation").arg(creation.to_string()),
+    });
+    let records: Vec<Option<Vec<u8>>> = store.run(call, ack).await?;
+    let decode = |(name, record): (&Name, Option<Vec<u8>>)| {
+        let id = if let Name::Id(id) = name { Some(id.as_bytes()) } else { None };
+        record.map(|record| Record::decode(id, record)).transpose()
+    };
+    Ok(names.iter().zip(records).map(decode).collect())
+}
+
+/// Replaces `old` with `new`, unless the record has changed, or a sink is known that `only_sinks` lacks.
+/// Either way, returns the durable record as it now stands.
+pub async fn swap(store: &Store, old: &Record, new: Option<&Record>, only_sinks: Option<&[String]>) -> Found {
+    let call = Call::script(&SWAP, &[PRODUCTS, CREATIONS, REVISION, ACTIVE, DELETED, SINKS, AWAITED])
+        .arg((&**old.id(), old.creation().to_string(), &old.stored_as, new.map(Record::encode).unwrap_or_default()))
+        .arg(new.is_none_or(|new| new.phase == Phase::Erasing))
+        .arg(only_sinks.map_or("*".into(), |sinks| sinks.join(" ")))
+        .with_deadline(Instant::now() + WRITE_LIFETIME);
+    let record: Option<Vec<u8>> = store.run(call, Ack::Barrier).await.map_err(SaleError::of_write)?;
+    record.map(|record| Record::decode(Some(old.id().as_bytes()), record)).transpose()
+}

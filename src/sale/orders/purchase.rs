@@ -1,0 +1,106 @@
+//! A purchase's way through the sale.
+
+use tokio::time::Instant;
+
+use crate::ledger::{Cart, Command, IdempotencyKey, Outcome, ProductId, Purchase, Reference, Refusal, Scope, UserId};
+use crate::sale::deadline::by_deadline;
+use crate::sale::error::SaleError;
+use crate::sale::product::Product;
+use crate::sale::segment::Segment;
+use crate::sale::stock::{Attempt, Ending};
+use crate::sale::views::{OrderView, order_view};
+
+#[derive(Debug)]
+pub struct PurchaseRequest {
+    pub product: ProductId,
+    pub user: UserId,
+    pub cart: Cart,
+    pub key: IdempotencyKey,
+    /// Whether the caller chose the key. One that the service made cannot have an order yet.
+    pub may_be_a_retry: bool,
+    pub reference: Option<Reference>,
+    pub has_priority: bool,
+    pub arrived: Instant,
+}
+
+#[derive(Debug)]
+pub struct Purchased {
+    pub order: OrderView,
+    pub is_replay: bool,
+}
+
+/// Makes an order, or an entry if the product has a line.
+pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: Instant) -> Result<Purchased, SaleError> {
+    let purchase = Purchase {
+        key: product.blueprint.secret.order_key(&request.user, &request.key),
+        user: request.user.clone(),
+        units: product.units_of(&request.cart, deadline).await?,
+        reference: request.reference.clone(),
+        has_priority: request.has_priority,
+        sharers: product.segments.count() as u64,
+    };
+    let buyer = Buyer { product, home: product.segments.home_of(&request.user), request, purchase, deadline };
+    let outcome = match product.proofs.recent_refusal(&buyer.purchase, request.arrived, deadline).await {
+        Some(refusal) => buyer.replay_or_refuse(refusal).await?,
+        None => buyer.ask_the_segment().await?,
+    };
+    let view = |order| order_view(product, buyer.home.stored.index, order);
+    match outcome {
+        Outcome::Created(order) => Ok(Purchased { order: view(order), is_replay: false }),
+        Outcome::Replayed(order) => Ok(Purchased { order: view(order), is_replay: true }),
+        Outcome::Refused(refusal) => Err(product.rules.name_variant(refusal)),
+        other => unreachable!("a purchase ended in {other:?}"),
+    }
+}
+
+struct Buyer<'a> {
+    product: &'a Product,
+    home: &'a Segment,
+    request: &'a PurchaseRequest,
+    purchase: Purchase,
+    deadline: Instant,
+}
+
+impl Buyer<'_> {
+    async fn ask_the_segment(&self) -> Result<Outcome, SaleError> {
+        let mut attempt = self.product.attempt(self.home, Command::Purchase(self.purchase.clone()), self.deadline);
+        let proof = match attempt.run().await? {
+            Ending::Decided(Outcome::Crowded) => return Box::pin(self.enter_if_the_line_has_room(attempt)).await,
+            Ending::Decided(outcome) => {
+                if matches!(outcome, Outcome::Refused(refusal) if refusal.is_for_everyone()) {
+                    self.product.proofs.prepare();
+                }
+                return Ok(outcome);
+            }
+            Ending::Lacking(proof) => proof,
+        };
+        let refusal = proof.refusal(&self.purchase, self.request.arrived).expect("the proof lacks the units");
+        if attempt.was_in_doubt() {
+            // A look-up cannot settle a commit whose outcome is unknown. Only another batch can.
+            return attempt.refuse_unless_settled(refusal).await;
+        }
+        Box::pin(self.replay_or_refuse(refusal)).await
+    }
+
+    /// Lets an entry past its segment's share of the line, if the other segments have not used theirs.
+    async fn enter_if_the_line_has_room(&self, mut attempt: Attempt<'_>) -> Result<Outcome, SaleError> {
+        let proof = by_deadline(self.deadline, self.product.proofs.recent(Scope::default())).await;
+        if proof.map_err(|error| attempt.explain(error))?.lets_one_in() {
+            attempt.command = Command::Purchase(Purchase { sharers: 1, ..self.purchase.clone() });
+        }
+        attempt.refuse_unless_settled(Refusal::LineFull).await
+    }
+
+    /// A retry's order is looked up after the proof, since that order may be the one that took the last unit.
+    async fn replay_or_refuse(&self, refusal: Refusal) -> Result<Outcome, SaleError> {
+        if self.request.may_be_a_retry
+            && !planted!("retry-is-not-looked-up")
+            && let Some(order) = by_deadline(self.deadline, self.home.look_ups.order(self.purchase.key)).await?
+        {
+            // A replay acknowledges the order, so a replay too needs `--min-replicas`.
+            self.product.resources().store.check_takes_writes(&self.home.stored.keys.stock)?;
+            return Ok(self.purchase.replay(&order));
+        }
+        Ok(Outcome::Refused(refusal))
+    }
+}

@@ -1,0 +1,41 @@
+//! Adding units to a sale and withdrawing them.
+
+use tokio::time::Instant;
+
+use crate::ledger::{Cart, Command, IdempotencyKey, Outcome, Quantity, Restock, Scope, Stock, VariantId};
+use crate::lock::{self, Guard, Lock};
+use crate::sale::deadline::by_deadline;
+use crate::sale::error::SaleError;
+use crate::sale::product::Product;
+
+/// A negative number of units withdraws them.
+pub async fn restock(
+    product: &Product,
+    key: &IdempotencyKey,
+    variant: Option<&VariantId>,
+    units: i64,
+    deadline: Instant,
+) -> Result<(), SaleError> {
+    let one_unit = product.units_of(&Cart::Single(variant.cloned(), Quantity::MIN), deadline).await?;
+    let variant = one_unit.variants().next().expect("a unit is of some variant");
+    let (index, key) = product.blueprint.secret.restock(key, product.segments.count());
+    let reserved = if units > 0 { Some(by_deadline(deadline, reserve_room(product, deadline)).await?) } else { None };
+    let room = reserved.as_ref().map_or(0, |(room, _lock)| *room);
+    let command = Command::Restock(Restock { key, variant, units, room, turn: None });
+    match product.line.run_in_turn(product.attempt(product.segments.at(index), command, deadline)).await? {
+        Outcome::Refused(refusal) => Err(product.rules.name_variant(refusal)),
+        _ => Ok(()),
+    }
+}
+
+/// How far the product's total may still rise. Additions hold the lock meanwhile, or two could each count on the
+/// same room. One whose outcome is unknown can still land beside the next, which is safe: the cap is no promise.
+async fn reserve_room(product: &Product, deadline: Instant) -> Result<(u64, Guard<()>), SaleError> {
+    let patience = deadline.saturating_duration_since(Instant::now()) / 2;
+    let lock = product.restock_lock.acquire_within(patience).await.map_err(|error| match error {
+        lock::Error::TimedOut => SaleError::Busy("other restocks of this product are under way"),
+        error => SaleError::Unavailable(error.to_string()),
+    })?;
+    let total = product.proofs.since(Instant::now(), Scope::All).await?.sum().total;
+    Ok((Stock::MAX.get().saturating_sub(total), lock))
+}

@@ -1,0 +1,102 @@
+//! Checks a product's counters against its orders, without a lock and while it sells.
+
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
+
+use crate::ledger::{Order, ProductId, Reads, Recount, SegmentIndex, Summary, VariantIndex, Violation, ViolationCode};
+use crate::sale::catalog::{Catalog, Name};
+use crate::sale::deadline::by_deadline;
+use crate::sale::error::SaleError;
+use crate::sale::product::Product;
+use crate::sale::segment::{PAGE, Stored, pages_up_to};
+use crate::sale::views::AuditReport;
+
+/// An audit keeps about 60 bytes for each order. Further ones wait, for the request timeout at most.
+const AUDITS_AT_ONCE: usize = 2;
+
+pub struct Auditor(Semaphore);
+
+impl Auditor {
+    pub fn new() -> Self {
+        Self(Semaphore::new(AUDITS_AT_ONCE))
+    }
+
+    pub async fn audit(&self, catalog: &Arc<Catalog>, id: &ProductId) -> Result<AuditReport, SaleError> {
+        let deadline = || Instant::now() + catalog.resources.options.request_timeout;
+        let product = by_deadline(deadline(), catalog.fetch_or_recall(id)).await?;
+        let no_room = |_| SaleError::Busy("other audits are under way");
+        let _place = timeout_at(deadline(), self.0.acquire()).await.map_err(no_room)?;
+        let report = check_the_books(&product).await?;
+        // A deleted product looks like one that has lost its segments.
+        if !report.ok {
+            let listing = by_deadline(deadline(), catalog.fetch(Name::Id(id.clone()))).await?;
+            if listing.blueprint.creation != product.blueprint.creation {
+                return Err(SaleError::Unavailable("the product was deleted and made again; audit it again".into()));
+            }
+        }
+        Ok(report)
+    }
+}
+
+async fn check_the_books(product: &Product) -> Result<AuditReport, SaleError> {
+    // Every `received` is read before any `sent`, so a transfer in between cannot look invented.
+    let early = product.segments.summaries().await;
+    let late = product.segments.summaries().await;
+    let (early, late) = if planted!("audit-reads-sent-first") { (late, early) } else { (early, late) };
+
+    let mut violations = Vec::new();
+    for (segment, (early_summary, late_summary)) in product.segments.stored().zip(early.into_iter().zip(&late)) {
+        let checked = async {
+            let mut found = unbacked_credits(segment.index, &early_summary?, &late);
+            found.extend(recount(product, segment, late_summary.as_ref().map_err(Clone::clone)?).await?);
+            Ok(found)
+        };
+        let violation = |code, error: SaleError| Violation { code, segment: segment.index, detail: error.to_string() };
+        match checked.await {
+            Ok(found) => violations.extend(found),
+            Err(error @ SaleError::SegmentMissing { .. }) => {
+                violations.push(violation(ViolationCode::SegmentMissing, error))
+            }
+            Err(error @ SaleError::Unreadable(_)) => {
+                violations.push(violation(ViolationCode::SegmentUnreadable, error))
+            }
+            Err(unreachable) => return Err(unreachable),
+        }
+    }
+    Ok(AuditReport { ok: violations.is_empty(), violations })
+}
+
+fn unbacked_credits(segment: SegmentIndex, summary: &Summary, donors: &[Result<Summary, SaleError>]) -> Vec<Violation> {
+    let unbacked = |(&(variant, from), &received): (&(VariantIndex, SegmentIndex), &u64)| {
+        let sent = match donors.get(usize::from(from)) {
+            Some(donor) => donor.as_ref().ok()?.sent.get(&(variant, segment)).copied().unwrap_or(0),
+            None => 0,
+        };
+        let detail = format!("{received} units were credited from segment {from}, which sent {sent}");
+        (received > sent).then_some(Violation { code: ViolationCode::TransferMismatch, segment, detail })
+    };
+    summary.received.iter().filter_map(unbacked).collect()
+}
+
+/// Replays the history up to the event that was the latest when `summary` was read.
+async fn recount(product: &Product, segment: &Stored, summary: &Summary) -> Result<Vec<Violation>, SaleError> {
+    let opening = product.blueprint.settings.opening_counters(segment.index, product.segments.count());
+    let mut recount = Recount::new(segment.index, &opening);
+    for page in pages_up_to(summary.last_event) {
+        let events = segment.history(&page).await?;
+        if events.is_empty() {
+            break;
+        }
+        events.iter().for_each(|event| recount.replay(event));
+        let told: Vec<&Order> = events.iter().map(|event| &event.order).collect();
+        let stored = segment.orders(told.iter().map(|order| order.key).collect()).await?;
+        told.into_iter().zip(&stored).for_each(|(told, stored)| recount.check_order(told, stored.as_ref()));
+    }
+    for users in recount.users().chunks(PAGE) {
+        let stored = segment.read(&Reads { users: users.to_vec(), ..Reads::default() }).await?;
+        users.iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
+    }
+    Ok(recount.finish(summary, &product.rules.variants()))
+}

@@ -1,0 +1,306 @@
+//! The sale's front door.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+use super::catalog::{Catalog, Listing, Name};
+use super::deadline::{by_deadline, write_by_deadline};
+use super::error::SaleError;
+use super::lifecycle::{self, Deletion};
+use super::orders::{self, FoundOrder, PurchaseRequest, Purchased};
+use super::product::Product;
+use super::reports::{self, Auditor, Cursor, Export, ExportRoom, Scraper};
+use super::resources::{Options, Resources};
+use super::sinks::{SinkId, SinkView, Sinks};
+use super::stock::PROOF_LIFETIME;
+use super::upkeep::Upkeep;
+use super::views::{self, AuditReport, EventPage, OrderView, ProductView, SegmentView};
+use crate::ledger::{
+    Cart, IdempotencyKey, OrderId, ProductId, RuleChange, Scope, Settings, Status, Units, UserId, VariantId, Wish,
+};
+use crate::lock;
+use crate::store::Store;
+
+/// How old a product's counts may be.
+#[derive(Clone, Copy, Debug)]
+pub enum Freshness {
+    Now,
+    Recent,
+}
+
+/// Every product on one Redis, as one instance sells them. It is all that the routes and the sinks see of the sale.
+///
+/// Each method finds the product in the catalog's copy, bounds the work by the request timeout, and hands it to the
+/// module that does it. The background work starts with [`Self::open`], and ends when this is dropped.
+pub struct Sales {
+    resources: Arc<Resources>,
+    catalog: Arc<Catalog>,
+    upkeep: Arc<Upkeep>,
+    scraper: Arc<Scraper>,
+    exports: ExportRoom,
+    auditor: Auditor,
+}
+
+impl Sales {
+    pub fn open(store: Store, options: Options) -> Arc<Self> {
+        let resources = Arc::new(Resources { locks: lock::Client::on(store.clone()), store, options });
+        let (added, additions) = mpsc::unbounded_channel();
+        let catalog = Arc::new(Catalog::new(&resources, added));
+        let scraper = Arc::new(Scraper::new(&catalog));
+        let upkeep = Upkeep::start(&catalog, &scraper, additions);
+        Arc::new(Self { resources, catalog, upkeep, scraper, exports: ExportRoom::new(), auditor: Auditor::new() })
+    }
+
+    /// Takes no more locks, and completes once every lock is released.
+    pub async fn close(&self) {
+        self.resources.locks.close().await;
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.resources.store
+    }
+
+    pub fn request_timeout(&self) -> Duration {
+        self.resources.options.request_timeout
+    }
+
+    pub async fn purchase(&self, request: &PurchaseRequest) -> Result<Purchased, SaleError> {
+        let deadline = request.arrived + self.request_timeout();
+        let buy = |listing: Arc<Listing>| async move {
+            if let Some(announced) = self.upkeep.announce(&listing, request.arrived) {
+                Box::pin(by_deadline(deadline, announced.map(Ok))).await?;
+            }
+            orders::purchase(&listing.product(), request, deadline).await
+        };
+        self.with_product(Name::Id(request.product.clone()), deadline, buy).await
+    }
+
+    pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
+        let view = |product: Arc<Product>| async move {
+            let order = orders::find(&product, id).await?.order;
+            let ahead = if order.status == Status::Waiting { Some(product.line.ahead_of(&order).await) } else { None };
+            Ok(OrderView { ahead, ..views::order_view(&product, id.segment, order) })
+        };
+        self.read(Name::Creation(id.creation), view).await
+    }
+
+    /// Only for [`Self::change_order`]: what it returns may not be durable yet.
+    pub async fn find_order(&self, id: OrderId) -> Result<FoundOrder, SaleError> {
+        self.read(Name::Creation(id.creation), |product| async move { orders::find_to_change(&product, id).await })
+            .await
+    }
+
+    /// A cart by the indexes of the variants of this order's product.
+    pub async fn units_for(&self, id: OrderId, cart: &Cart, arrived: Instant) -> Result<Units, SaleError> {
+        let deadline = arrived + self.request_timeout();
+        let units = |listing: Arc<Listing>| async move { listing.product().units_of(cart, deadline).await };
+        self.with_product(Name::Creation(id.creation), deadline, units).await
+    }
+
+    /// Confirms, cancels or amends an order, for a request that came at `arrived`.
+    pub async fn change_order(
+        &self,
+        found: &FoundOrder,
+        wish: &Wish,
+        arrived: Instant,
+    ) -> Result<OrderView, SaleError> {
+        let deadline = arrived + self.request_timeout();
+        let change = |listing: Arc<Listing>| async move {
+            by_deadline(deadline, self.upkeep.announced(&listing).map(Ok)).await?;
+            orders::change(&listing.product(), found, wish, deadline).await
+        };
+        self.with_product(Name::Creation(found.id.creation), deadline, change).await
+    }
+
+    /// The user's newest orders, newest first.
+    pub async fn orders_of(&self, id: &ProductId, user: &UserId) -> Result<Vec<OrderView>, SaleError> {
+        let found = self.read(Name::Id(id.clone()), |product| async move {
+            let home = product.segments.home_of(user);
+            let orders = home.look_ups.orders_of(user.clone()).await?;
+            Ok(orders.into_iter().map(|order| views::order_view(&product, home.stored.index, order)).collect())
+        });
+        found.await
+    }
+
+    /// Also tells whether this call created the product.
+    pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<(ProductView, bool), SaleError> {
+        let creation = async {
+            let is_new = lifecycle::create(&self.catalog, id, settings).await?;
+            Ok((self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?, is_new))
+        };
+        self.write(creation).await
+    }
+
+    pub async fn change_rules(&self, id: &ProductId, change: &RuleChange) -> Result<ProductView, SaleError> {
+        let change = async {
+            lifecycle::change_rules(&self.catalog, id, change).await?;
+            self.product_even_if_damaged(id).await.map_err(SaleError::after_a_write)
+        };
+        self.write(change).await
+    }
+
+    /// A negative number of units withdraws them.
+    pub async fn restock(
+        &self,
+        id: &ProductId,
+        key: &IdempotencyKey,
+        variant: Option<&VariantId>,
+        units: i64,
+    ) -> Result<ProductView, SaleError> {
+        let deadline = self.deadline();
+        let restock = |listing: Arc<Listing>| async move {
+            by_deadline(deadline, self.upkeep.announced(&listing).map(Ok)).await?;
+            orders::restock(&listing.product(), key, variant, units, deadline).await
+        };
+        self.with_product(Name::Id(id.clone()), deadline, restock).await?;
+        by_deadline(deadline, self.product(id, Freshness::Now)).await.map_err(SaleError::after_a_write)
+    }
+
+    pub async fn delete(&self, id: &ProductId, deletion: Deletion) -> Result<(), SaleError> {
+        self.write(lifecycle::delete(&self.catalog, id, deletion, self.deadline())).await
+    }
+
+    /// For a sink's own use.
+    pub fn sinks(&self) -> Sinks {
+        Sinks::new(&self.catalog)
+    }
+
+    pub async fn known_sinks(&self) -> Result<Vec<SinkView>, SaleError> {
+        by_deadline(self.deadline(), self.sinks().known()).await
+    }
+
+    pub async fn forget_sink(&self, id: &SinkId) -> Result<(), SaleError> {
+        self.write(self.sinks().forget(id)).await
+    }
+
+    pub async fn product(&self, id: &ProductId, freshness: Freshness) -> Result<ProductView, SaleError> {
+        let not_before = match freshness {
+            Freshness::Now => Instant::now(),
+            Freshness::Recent => Instant::now() - PROOF_LIFETIME,
+        };
+        let view = |listing: Arc<Listing>| async move {
+            let product = listing.product();
+            let proof = product.proofs.since(not_before, Scope::All).await?;
+            if proof.sum().held > 0 {
+                // These holds may never have been announced. Whoever looks at them should not wait for a sweep.
+                drop(self.upkeep.announce(&listing, Instant::now()));
+            }
+            Ok(views::product_view(&product, &proof))
+        };
+        let deadline = self.deadline();
+        by_deadline(deadline, self.with_product(Name::Id(id.clone()), deadline, view)).await
+    }
+
+    async fn product_even_if_damaged(&self, id: &ProductId) -> Result<ProductView, SaleError> {
+        reports::view_even_if_damaged(&self.catalog, id, self.product(id, Freshness::Now).await).await
+    }
+
+    /// Up to `limit` products, in the order of their ids. If there are more, also the `after` that gives the rest.
+    pub async fn products(
+        &self,
+        after: &str,
+        limit: usize,
+    ) -> Result<(Vec<ProductView>, Option<ProductId>), SaleError> {
+        by_deadline(self.deadline(), self.catalog.refresh()).await?;
+        reports::list_products(&self.catalog, after, limit, |id| async move { self.product_even_if_damaged(&id).await })
+            .await
+    }
+
+    /// Reads only the catalog, so a product whose segments fail is listed too.
+    pub async fn product_ids(&self) -> Result<Vec<ProductId>, SaleError> {
+        by_deadline(self.deadline(), self.catalog.refresh()).await?;
+        Ok(self.catalog.listings().iter().map(|listing| listing.blueprint.id.clone()).collect())
+    }
+
+    /// The cursor after which only later events come.
+    pub async fn end_of_feed(&self, id: &ProductId) -> Result<Cursor, SaleError> {
+        by_deadline(self.deadline(), async { reports::end_of_feed(&*self.catalog.fetch_or_recall(id).await?).await })
+            .await
+    }
+
+    pub async fn segments(&self, id: &ProductId) -> Result<Vec<SegmentView>, SaleError> {
+        self.read(Name::Id(id.clone()), |product| async move { views::segment_views(&product).await }).await
+    }
+
+    /// How many orders the product has, whatever became of them.
+    pub async fn orders_made(&self, id: &ProductId) -> Result<u64, SaleError> {
+        let count = |product: Arc<Product>| async move {
+            product.segments.summaries().await.into_iter().map(|summary| Ok(summary?.orders)).sum()
+        };
+        self.read(Name::Id(id.clone()), count).await
+    }
+
+    /// Every order made before the call, a page at a time.
+    pub async fn export(&self, id: &ProductId, partial: bool) -> Result<Export, SaleError> {
+        // A partial export of a deleted product would otherwise skip every segment.
+        let begin = async { self.exports.begin(self.catalog.fetch_or_recall(id).await?, partial).await };
+        by_deadline(self.deadline(), begin).await
+    }
+
+    /// Up to `limit` events after the cursor, and at most a thousand of each segment.
+    pub async fn events(&self, id: &ProductId, after: Option<&Cursor>, limit: usize) -> Result<EventPage, SaleError> {
+        by_deadline(self.deadline(), reports::events(&self.catalog, id, after, limit)).await
+    }
+
+    pub async fn audit(&self, id: &ProductId) -> Result<AuditReport, SaleError> {
+        self.auditor.audit(&self.catalog, id).await
+    }
+
+    pub fn record_purchase(&self, product: Option<&ProductId>, outcome: &'static str, took: Duration) {
+        self.scraper.record_purchase(product, outcome, took);
+    }
+
+    pub async fn render_metrics(&self) -> Arc<[u8]> {
+        self.scraper.render().await
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.request_timeout()
+    }
+
+    async fn write<T>(&self, change: impl Future<Output = Result<T, SaleError>>) -> Result<T, SaleError> {
+        write_by_deadline(self.deadline(), change).await
+    }
+
+    async fn read<T, F>(&self, name: Name, read: impl Fn(Arc<Product>) -> F) -> Result<T, SaleError>
+    where
+        F: Future<Output = Result<T, SaleError>>,
+    {
+        let deadline = self.deadline();
+        by_deadline(deadline, self.with_product(name, deadline, |listing| read(listing.product()))).await
+    }
+
+    /// Acts on the cached product. A missing segment may mean that the product was deleted, and
+    /// perhaps made again, so then the catalog is asked.
+    async fn with_product<T, F>(
+        &self,
+        name: Name,
+        deadline: Instant,
+        act: impl Fn(Arc<Listing>) -> F,
+    ) -> Result<T, SaleError>
+    where
+        F: Future<Output = Result<T, SaleError>>,
+    {
+        // Boxed, as are other rare steps, since each request allocates and copies its whole future.
+        let fetch = || Box::pin(by_deadline(deadline, self.catalog.fetch(name.clone())));
+        let mut listing = match self.catalog.cached(&name) {
+            Some(listing) => listing,
+            None => fetch().await?,
+        };
+        loop {
+            let tried = listing.blueprint.creation;
+            let missing = match act(listing).await {
+                Err(missing @ SaleError::SegmentMissing { .. }) => missing,
+                result => return result,
+            };
+            listing = fetch().await?;
+            if listing.blueprint.creation == tried {
+                return Err(missing);
+            }
+        }
+    }
+}

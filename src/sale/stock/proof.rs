@@ -1,0 +1,87 @@
+//! What two reads of every segment show of the whole product.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use tokio::time::Instant;
+
+use crate::ledger::{Counters, Levels, Purchase, Refusal, Rules, Snapshot, Timestamp, Units, VariantIndex};
+
+/// An upper bound on a product's free units, with the rules that were in force. Only a proof may refuse a buyer
+/// for lack of stock. [`Levels::from_passes`] has the arithmetic.
+#[derive(Debug)]
+pub struct Proof {
+    /// Of the variants that were asked about.
+    pub levels: BTreeMap<VariantIndex, Levels>,
+    pub rules: Rules,
+    /// How many entries are in the line.
+    pub waiting: u64,
+    /// Every segment has ended its part of the draw, for good.
+    pub is_drawn: bool,
+    /// How many entries this proof has let past their segment's share of the line.
+    let_in: AtomicU64,
+    made_at: Instant,
+    /// At `made_at`, every segment's clock was between these.
+    clocks: [Timestamp; 2],
+}
+
+impl Proof {
+    /// `second` was asked for at `asked_at`.
+    pub fn from_passes(first: &[Snapshot], second: &[Snapshot], asked_at: Instant) -> Self {
+        let levels_of = |variant: VariantIndex| {
+            // A variant that has not yet reached a segment has no units there.
+            let own = |segment: &Snapshot| segment.counters.get(&variant).copied().unwrap_or_default();
+            let counters = |pass: &[Snapshot]| pass.iter().map(own).collect::<Vec<Counters>>();
+            (variant, Levels::from_passes(&counters(first), &counters(second)))
+        };
+        let variants: BTreeSet<_> = second.iter().flat_map(|segment| segment.counters.keys().copied()).collect();
+        let levels = variants.into_iter().map(levels_of).collect();
+        let newest = second.iter().max_by_key(|segment| segment.rules.version).expect("a product has a segment");
+        let (made_at, times) = (Instant::now(), || second.iter().map(|segment| segment.now));
+        // Three figures here are rounded down to whole milliseconds.
+        let latest = times().fold(newest.now, Timestamp::max).0 + (made_at - asked_at).as_millis() as i64 + 3;
+        let clocks = [times().fold(newest.now, Timestamp::min), Timestamp(latest)];
+        let open_lines = second.iter().filter(|segment| !segment.rules.has_closed_its_line());
+        let waiting = open_lines.map(|segment| segment.waiting).sum();
+        let asked = if planted!("line-seed-is-shown-early") { &second[..1] } else { second };
+        let is_drawn = asked.iter().all(|segment| segment.rules.line.as_ref().is_some_and(|line| line.drawn));
+        Self { levels, rules: newest.rules.clone(), waiting, is_drawn, let_in: 0.into(), made_at, clocks }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.clocks_at(Instant::now())[0]
+    }
+
+    /// What the rules say to a buyer who arrived then. `None` near the opening and the close, where
+    /// only the buyer's segment can tell.
+    fn refusal_by_rules(&self, arrived: Instant, has_priority: bool) -> Option<Refusal> {
+        let [earliest, latest] = self.clocks_at(arrived).map(|now| self.rules.purchase_refusal(now, has_priority));
+        earliest.filter(|_| earliest == latest || planted!("opening-goes-by-a-slow-clock"))
+    }
+
+    /// The refusal for this purchase, if the proof shows that it cannot succeed. The rules come first, and an entry needs no stock.
+    pub fn refusal(&self, purchase: &Purchase, arrived: Instant) -> Option<Refusal> {
+        let for_stock = || self.lack(&purchase.units).filter(|_| self.rules.line.is_none());
+        self.refusal_by_rules(arrived, purchase.has_priority).or_else(for_stock)
+    }
+
+    /// Whether the whole line has room for one more entry, counting the entries that this proof has already let in.
+    pub fn lets_one_in(&self) -> bool {
+        let capacity = self.rules.line.as_ref().map_or(0, |line| line.settings.capacity.get());
+        self.waiting + self.let_in.fetch_add(1, Ordering::Relaxed) < capacity
+    }
+
+    /// The refusal for a variant of which the whole product lacks these units, if there is one.
+    pub fn lack(&self, units: &Units) -> Option<Refusal> {
+        units.iter().find_map(|(variant, count)| self.levels.get(&variant)?.refusal(variant, count))
+    }
+
+    pub fn sum(&self) -> Levels {
+        self.levels.values().fold(Levels::default(), Levels::plus)
+    }
+
+    fn clocks_at(&self, moment: Instant) -> [Timestamp; 2] {
+        let since = moment.saturating_duration_since(self.made_at).as_millis() as i64;
+        self.clocks.map(|clock| Timestamp(clock.0 + since))
+    }
+}
