@@ -30,8 +30,8 @@ async fn opposite_orders_do_not_deadlock() {
     // Taken in the callers' orders, the second lock would go to `backwards` while `forwards` has the first.
     let backwards =
         still_waiting(&redis.url(), "second", async { backwards.acquire_within(LONG).await?.release().await }).await;
-    let forwards = still_waiting(&redis.url(), "first", async { forwards.acquire_within(LONG).await?.release().await });
-    let forwards = timeout(LONG, forwards).await.expect("it took the first lock from under the other");
+    let forwards = async { forwards.acquire_within(LONG).await?.release().await };
+    let forwards = still_waiting(&redis.url(), "first", forwards).await;
     holder.release().await.unwrap();
     tokio::try_join!(forwards, backwards).unwrap();
 }
