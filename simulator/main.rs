@@ -6,7 +6,7 @@
 //! | `redis/` | One server: its commands, its Lua, its view of the cluster |
 //! | `world/` | The network and replication |
 //! | `machine.rs` | What an instance runs on |
-//! | `stage.rs`, `redis_faults.rs` | The faults |
+//! | `stage.rs`, `redis_faults.rs`, `world/aim.rs` | The faults |
 //! | `sale/`, `locks/` | The workloads, each with its judge |
 //! | `planted.rs` | Bugs that it must be able to find |
 
@@ -171,6 +171,10 @@ impl Totals {
             }
             println!("{count:>12}  {name}");
         }
+        let unreached = trace::KNOWN_RARE_PATHS
+            .iter()
+            .filter(|path| !self.counts.contains_key(&(trace::RARE_PATHS, path.to_string())));
+        unreached.for_each(|path| println!("{:>12}  {path}, which no run reached", 0));
         let (hours, speed) = (self.simulated_ms as f64 / 3_600_000.0, self.runs as f64 / thread_time.as_secs_f64());
         println!("\n{} runs from seed {first_seed}, at {speed:.1} a second on each thread.", self.runs);
         println!("{hours:.2} simulated hours and {} faults broke no promise.", self.faults());

@@ -17,11 +17,8 @@ use crate::world::{Deployment, SharedWorld, World};
 /// An instance may not know of a replica whose sync ended less than this long ago, in ms.
 const KNOWN_TO_ALL_AFTER: i64 = 4_000;
 
-/// The shard's number, and its primary.
-fn any_shard(world: &SharedWorld) -> (usize, usize) {
-    let shards = &world.borrow().map.shards;
-    let shard = dice::range(0..shards.len());
-    (shard, shards[shard][0])
+fn primary_of(world: &SharedWorld, shard: usize) -> usize {
+    world.borrow().map.shards[shard][0]
 }
 
 fn replicas_of(world: &SharedWorld, shard: usize) -> Vec<usize> {
@@ -61,8 +58,8 @@ fn mark_failed(world: &mut World, server: usize, has_failed: bool) {
     world.gossip(0..world.servers.len(), 0);
 }
 
-pub async fn restart_primary(world: &SharedWorld) {
-    let (shard, primary) = any_shard(world);
+pub async fn restart_primary(world: &SharedWorld, shard: usize) {
+    let primary = primary_of(world, shard);
     trace::fault("primary restarted");
     kill(&mut world.borrow_mut(), primary);
     dice::sleep(0..700).await;
@@ -70,8 +67,8 @@ pub async fn restart_primary(world: &SharedWorld) {
     sync(world, &replicas_of(world, shard), primary).await;
 }
 
-pub async fn restart_replica(world: &SharedWorld) {
-    let (shard, primary) = any_shard(world);
+pub async fn restart_replica(world: &SharedWorld, shard: usize) {
+    let primary = primary_of(world, shard);
     let Some(&replica) = replicas_of(world, shard).last() else { return };
     trace::fault("replica restarted");
     kill(&mut world.borrow_mut(), replica);
@@ -89,8 +86,8 @@ fn stall(world: &mut World, replica: usize, until: Instant) {
     world.links[replica].iter_mut().for_each(|link| link.stalled_until = link.stalled_until.max(until));
 }
 
-pub async fn lag_replica(world: &SharedWorld) {
-    let Some(&replica) = replicas_of(world, any_shard(world).0).first() else { return };
+pub async fn lag_replica(world: &SharedWorld, shard: usize) {
+    let Some(&replica) = replicas_of(world, shard).first() else { return };
     let lag = dice::ms(20..900);
     stall(&mut world.borrow_mut(), replica, Instant::now() + lag);
     sleep(lag).await;
@@ -98,8 +95,8 @@ pub async fn lag_replica(world: &SharedWorld) {
 
 /// The primary runs ahead of one replica, which then takes its place. In a cluster the old primary
 /// may live on for a while, and take writes that are lost when it learns the truth.
-pub async fn promote_replica(world: &SharedWorld) {
-    let (shard, old) = any_shard(world);
+pub async fn promote_replica(world: &SharedWorld, shard: usize) {
+    let old = primary_of(world, shard);
     let known_since = trace::elapsed_ms() as i64 - KNOWN_TO_ALL_AFTER;
     let is_healthy =
         |replica: &usize| world.borrow().links[*replica].as_ref().is_some_and(|it| it.online_since < Some(known_since));
@@ -153,8 +150,8 @@ fn step_down(world: &mut World, old: usize) {
 }
 
 /// One key at a time, as `redis-cli --cluster reshard` does.
-pub async fn move_slot(world: &SharedWorld) {
-    let (shard, source) = any_shard(world);
+pub async fn move_slot(world: &SharedWorld, shard: usize) {
+    let source = primary_of(world, shard);
     let slots: Vec<u16> = world.borrow().servers[source].keyspace.items.keys().map(|key| slot_of(key)).collect();
     if world.borrow().deployment != Deployment::Cluster || slots.is_empty() {
         return;
@@ -194,15 +191,15 @@ fn move_a_key(world: &mut World, slot: u16, source: usize, target: usize) -> boo
     true
 }
 
-pub fn flush_scripts(world: &SharedWorld) {
-    let (_, primary) = any_shard(world);
+pub fn flush_scripts(world: &SharedWorld, shard: usize) {
+    let primary = primary_of(world, shard);
     trace::fault("scripts flushed");
     note!("redis {primary} forgets its scripts");
     world.borrow_mut().servers[primary].scripts.clear();
 }
 
-pub async fn fill_memory(world: &SharedWorld) {
-    let (_, primary) = any_shard(world);
+pub async fn fill_memory(world: &SharedWorld, shard: usize) {
+    let primary = primary_of(world, shard);
     trace::fault("memory full");
     note!("redis {primary} is out of memory");
     world.borrow_mut().servers[primary].is_full = true;
@@ -210,8 +207,8 @@ pub async fn fill_memory(world: &SharedWorld) {
     world.borrow_mut().servers[primary].is_full = false;
 }
 
-pub fn jump_clock(world: &SharedWorld) {
-    let ((_, primary), size) = (any_shard(world), dice::pick(&[100, 1_500, 8_000]));
+pub fn jump_clock(world: &SharedWorld, shard: usize) {
+    let (primary, size) = (primary_of(world, shard), dice::pick(&[100, 1_500, 8_000]));
     let jump = dice::range(-size..size);
     trace::fault("clock jumped");
     note!("the clock of redis {primary} jumps by {jump} ms");

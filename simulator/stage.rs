@@ -1,5 +1,5 @@
-//! One run's machines and servers, and the faults that strike them. The mix varies by seed, since a
-//! run with every fault at once makes too little progress to go wrong.
+//! One run's machines and servers, and the faults that strike them. Each run has only a few kinds of fault,
+//! since a run with all of them at once makes too little progress to go wrong.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -7,16 +7,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use seckill::sandbox::simulation::Threads;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::machine::Machine;
 use crate::redis::cluster::address;
 use crate::trace::{self, note};
-use crate::world::{Deployment, SharedWorld, Weather, World};
+use crate::world::{Ambush, Deployment, Kind, SharedWorld, Weather, World};
 use crate::{dice, redis_faults};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
+    Ambush,
     LateMessages,
     LostMessages,
     Partition,
@@ -31,21 +33,29 @@ pub enum Fault {
     Clocks,
 }
 
-/// Each fault, and the chance that a run has it.
-const MIX: [(Fault, f64); 12] = [
-    (Fault::LateMessages, 0.6),
-    (Fault::LostMessages, 0.35),
-    (Fault::Partition, 0.25),
-    (Fault::Pause, 0.3),
-    (Fault::Crash, 0.25),
-    (Fault::ReplicaLag, 0.25),
-    (Fault::Promotion, 0.5),
-    (Fault::Restart, 0.15),
-    (Fault::SlotMove, 0.25),
-    (Fault::ScriptFlush, 0.15),
-    (Fault::FullMemory, 0.15),
-    (Fault::Clocks, 0.15),
+/// The faults of one group strike one after another. Redis has one at a time, since the promises cover the loss of
+/// any one process. Each fault comes with the chance that a stormy run has it.
+const GROUPS: [&[(Fault, f64)]; 4] = [
+    &[(Fault::Ambush, 1.0)],
+    &[(Fault::LateMessages, 0.5), (Fault::LostMessages, 0.35), (Fault::Partition, 0.25)],
+    &[(Fault::Pause, 0.4), (Fault::Crash, 0.3)],
+    &[
+        (Fault::ReplicaLag, 0.25),
+        (Fault::Promotion, 0.8),
+        (Fault::Restart, 0.15),
+        (Fault::SlotMove, 0.25),
+        (Fault::ScriptFlush, 0.15),
+        (Fault::FullMemory, 0.2),
+        (Fault::Clocks, 0.15),
+    ],
 ];
+
+pub fn draw_faults() -> Vec<Fault> {
+    let storminess = dice::pick(&[0.3, 0.6, 0.6, 1.0]);
+    let is_drawn =
+        |(fault, chance): &&(Fault, f64)| dice::chance(if *fault == Fault::Ambush { 0.7 } else { storminess * chance });
+    GROUPS.into_iter().flatten().filter(is_drawn).map(|(fault, _)| *fault).collect()
+}
 
 /// A machine, and the program that runs on it.
 pub type Process<P> = (Arc<Machine>, Rc<P>);
@@ -53,7 +63,9 @@ type Launch<P> = Box<dyn Fn(&Threads, &[String]) -> P>;
 
 pub struct Stage<P> {
     pub world: SharedWorld,
-    faults: Vec<Fault>,
+    pub faults: Vec<Fault>,
+    /// The kinds of message that the ambush hits, and that other faults may lie in wait for.
+    aim: Vec<Kind>,
     /// No fault begins after this.
     pub calm_at: Instant,
     processes: RefCell<Vec<Process<P>>>,
@@ -63,16 +75,17 @@ pub struct Stage<P> {
 
 impl<P> Stage<P> {
     /// `launch` starts the program on a machine, given every server's URL.
-    pub fn new(deployment: Deployment, allows: impl Fn(Fault) -> bool, launch: Launch<P>) -> Self {
-        let faults = MIX.into_iter().filter(|(fault, chance)| dice::chance(*chance) && allows(*fault));
-        let faults: Vec<Fault> = faults.map(|(fault, _)| fault).collect();
-        let (world, length) = (World::start(deployment), dice::pick(&[3, 3, 4, 5, 9]));
-        note!("{deployment:?} Redis as {:?}, with {length} s of {faults:?}", world.borrow().map.shards);
+    pub fn new(deployment: Deployment, faults: Vec<Fault>, aim: Vec<Kind>, launch: Launch<P>) -> Self {
+        let (world, length) = (World::start(deployment), dice::pick(&[2, 3, 3, 4, 7]));
+        note!(
+            "{deployment:?} Redis as {:?}, with {length} s of {faults:?}, aimed at {aim:?}",
+            world.borrow().map.shards
+        );
         trace::count("deployments", &format!("{deployment:?}"));
         world.borrow_mut().weather.most_latency = dice::pick(&[0, 1, 3, 12]);
         let (calm_at, (processes, machines_started)) =
             (Instant::now() + Duration::from_secs(length), Default::default());
-        let stage = Self { world, faults, calm_at, processes, machines_started, launch };
+        let stage = Self { world, faults, aim, calm_at, processes, machines_started, launch };
         if stage.has(Fault::Clocks) && dice::chance(0.5) {
             trace::fault("clocks that differ");
             stage
@@ -98,8 +111,8 @@ impl<P> Stage<P> {
         dice::pick(&self.processes.borrow())
     }
 
-    pub fn two_processes(&self) -> [Process<P>; 2] {
-        [0, 1].map(|index| self.processes.borrow()[index].clone())
+    pub fn first_process(&self) -> Process<P> {
+        self.processes.borrow()[0].clone()
     }
 
     pub fn all_processes(&self) -> Vec<Process<P>> {
@@ -116,9 +129,8 @@ impl<P> Stage<P> {
 
     /// Strikes until it is time for calm, and returns once all is whole and every late message has arrived.
     pub async fn storm(&self) {
-        let (network, machines) = (self.keep_striking(&MIX[..3]), self.keep_striking(&MIX[3..5]));
-        // Redis has one fault at a time, since the promises cover the loss of any one process.
-        tokio::join!(biased; network, machines, self.keep_striking(&MIX[5..]));
+        let [ambush, network, machines, redis] = GROUPS.map(|group| self.keep_striking(group));
+        tokio::join!(biased; ambush, network, machines, redis);
         let last_arrival = self.world.borrow().last_arrival();
         sleep_until(last_arrival).await;
         let world = &mut *self.world.borrow_mut();
@@ -130,31 +142,55 @@ impl<P> Stage<P> {
 
     async fn keep_striking(&self, kinds: &[(Fault, f64)]) {
         let faults: Vec<Fault> = kinds.iter().map(|(fault, _)| *fault).filter(|fault| self.has(*fault)).collect();
+        let share_aimed = if self.aim.is_empty() { 0.0 } else { dice::pick(&[0.0, 0.5, 1.0]) };
         while !faults.is_empty() {
-            dice::sleep(0..dice::pick(&[20, 700, 700])).await;
+            dice::sleep(0..dice::pick(&[20, 700, 700]) * u64::from(faults != [Fault::Ambush]) + 1).await;
+            let (fault, world) = (dice::pick(&faults), &self.world);
+            let (machine, server) = match fault != Fault::Ambush && dice::chance(share_aimed) {
+                true => self.next_aimed_request().await.unwrap_or_default(),
+                false => (self.any_process().0.id, dice::range(0..world.borrow().servers.len())),
+            };
             if self.is_calm() {
                 return;
             }
-            self.strike(dice::pick(&faults)).await;
+            self.strike(fault, machine, server).await;
         }
     }
 
-    async fn strike(&self, fault: Fault) {
+    /// Its machine and its server. `None` if the calm comes first.
+    async fn next_aimed_request(&self) -> Option<(usize, usize)> {
+        let (waiter, request) = oneshot::channel();
+        self.world.borrow_mut().tripwires.push((self.aim.clone(), waiter));
+        timeout_at(self.calm_at, request).await.ok()?.ok()
+    }
+
+    async fn strike(&self, fault: Fault, machine: usize, server: usize) {
         let world = &self.world;
+        let shard = world.borrow().map.shards.iter().position(|members| members.contains(&server)).expect("a member");
+        let process = self.processes.borrow().iter().position(|(own, _)| own.id == machine).unwrap_or(0);
         match fault {
+            Fault::Ambush => self.ambush().await,
             Fault::LateMessages | Fault::LostMessages => self.bad_weather(fault).await,
-            Fault::Partition => self.partition().await,
-            Fault::Pause => self.pause().await,
-            Fault::Crash => self.crash().await,
-            Fault::ReplicaLag => redis_faults::lag_replica(world).await,
-            Fault::Promotion => redis_faults::promote_replica(world).await,
-            Fault::Restart if dice::chance(0.5) => redis_faults::restart_primary(world).await,
-            Fault::Restart => redis_faults::restart_replica(world).await,
-            Fault::SlotMove => redis_faults::move_slot(world).await,
-            Fault::ScriptFlush => redis_faults::flush_scripts(world),
-            Fault::FullMemory => redis_faults::fill_memory(world).await,
-            Fault::Clocks => redis_faults::jump_clock(world),
+            Fault::Partition => self.partition(machine, server).await,
+            Fault::Pause => self.pause(process).await,
+            Fault::Crash => self.crash(process).await,
+            Fault::ReplicaLag => redis_faults::lag_replica(world, shard).await,
+            Fault::Promotion => redis_faults::promote_replica(world, shard).await,
+            Fault::Restart if dice::chance(0.5) => redis_faults::restart_primary(world, shard).await,
+            Fault::Restart => redis_faults::restart_replica(world, shard).await,
+            Fault::SlotMove => redis_faults::move_slot(world, shard).await,
+            Fault::ScriptFlush => redis_faults::flush_scripts(world, shard),
+            Fault::FullMemory => redis_faults::fill_memory(world, shard).await,
+            Fault::Clocks => redis_faults::jump_clock(world, shard),
         }
+    }
+
+    async fn ambush(&self) {
+        let ambush = Ambush::draw(&self.aim);
+        note!("{ambush:?}");
+        self.world.borrow_mut().weather.ambush = Some(ambush);
+        sleep_until(self.calm_at).await;
+        self.world.borrow_mut().weather.ambush = None;
     }
 
     async fn bad_weather(&self, fault: Fault) {
@@ -164,29 +200,26 @@ impl<P> Stage<P> {
         if fault == Fault::LateMessages {
             (weather.late_requests, weather.late_replies) = (dice::pick(&[0.02, 0.08, 0.25]), share());
             weather.most_lateness = dice::pick(&[60, 400, 900, 1_300, 2_500, 2_500, 5_000, 10_000]);
-            if dice::chance(0.5) {
-                (weather.singles_out, weather.late_requests) = (Some(dice::range(0..=u16::MAX)), 0.2);
-            }
             weather.burst_at = dice::chance(0.25).then(|| Instant::now() + spell);
         } else {
             (weather.lost_requests, weather.lost_replies) = (share(), share());
         }
         self.world.borrow_mut().weather = weather;
         sleep(spell).await;
-        self.world.borrow_mut().weather = fair;
+        let weather = &mut self.world.borrow_mut().weather;
+        *weather = Weather { ambush: weather.ambush.take(), ..fair };
     }
 
-    async fn partition(&self) {
-        let machine = dice::chance(0.7).then(|| self.any_process().0.id);
-        let (server, length) = (dice::range(0..self.world.borrow().servers.len()), dice::ms(100..2_500));
+    async fn partition(&self, machine: usize, server: usize) {
+        let (machine, length) = (dice::chance(0.7).then_some(machine), dice::ms(100..2_500));
         trace::fault("partition");
         note!("redis {server} is cut off from machine {machine:?} for {length:?}");
         self.world.borrow_mut().weather.partitions.insert((machine, server), Instant::now() + length);
         sleep(length).await;
     }
 
-    async fn pause(&self) {
-        let (machine, _) = self.any_process();
+    async fn pause(&self, index: usize) {
+        let machine = Arc::clone(&self.processes.borrow()[index].0);
         trace::fault("instance paused");
         note!("machine {} is about to pause", machine.id);
         machine.stop_after(dice::range(0..60));
@@ -195,8 +228,7 @@ impl<P> Stage<P> {
         machine.resume();
     }
 
-    async fn crash(&self) {
-        let index = dice::range(0..self.processes.borrow().len());
+    async fn crash(&self, index: usize) {
         let machine = Arc::clone(&self.processes.borrow()[index].0);
         machine.stop_after(dice::range(0..60));
         dice::sleep(0..200).await;
@@ -204,7 +236,7 @@ impl<P> Stage<P> {
         trace::fault("instance crashed");
         note!("machine {} crashes", machine.id);
         self.world.borrow_mut().hang_up_machine(machine.id);
-        dice::sleep(0..500).await;
+        dice::sleep(0..dice::pick(&[500, 500, 7_000])).await;
         let replacement = self.start_process();
         self.processes.borrow_mut()[index] = replacement;
     }

@@ -85,8 +85,29 @@ pub fn fault(name: &str) {
     count(FAULTS, name);
 }
 
+pub const RARE_PATHS: &str = "rare paths";
+/// A campaign reports those of these that none of its runs reached.
+pub const KNOWN_RARE_PATHS: [&str; 16] = [
+    "Redis said ASK",
+    "Redis said LATE",
+    "Redis said LOADING",
+    "Redis said MOVED",
+    "Redis said NOSCRIPT",
+    "Redis said OOM",
+    "Redis said READONLY",
+    "Redis said TRYAGAIN",
+    "WAIT fell short",
+    "a release reported a loss",
+    "commit declined",
+    "commit lost",
+    "guess declined",
+    "guess done",
+    "guess taken",
+    "release lost",
+];
+
 pub fn reached(path: &str) {
-    count("rare paths", path);
+    count(RARE_PATHS, path);
 }
 
 pub fn count(heading: &'static str, name: &str) {

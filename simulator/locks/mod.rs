@@ -16,7 +16,7 @@ use seckill::sandbox::simulation::{self, Threads};
 use tokio::time::timeout;
 
 use crate::dice;
-use crate::stage::{Fault, Stage};
+use crate::stage::{self, Fault, Stage};
 use crate::trace::{self, demand, note};
 use crate::world::Deployment;
 use judge::{Holder, Judge, Share, WHOLE};
@@ -75,7 +75,8 @@ pub async fn run() {
     let usual = dice::pick(&[Deployment::Single, Deployment::Replicated, Deployment::Cluster]);
     let deployment = if kind == Redlock { Deployment::Independent } else { usual };
     // These faults leave a lock to its lease. Only a semaphore's release waits for the replicas.
-    let allows = |fault| match fault {
+    let allows = |fault: &Fault| match fault {
+        Fault::Ambush => false,
         Fault::Crash | Fault::Clocks => lease != ENDLESS,
         Fault::Promotion => lease != ENDLESS || kind == Semaphore,
         _ => true,
@@ -87,7 +88,8 @@ pub async fn run() {
             clients: urls.iter().map(|urls| simulation::lock_client(threads, urls)).collect(),
         }
     };
-    let stage = Stage::new(deployment, allows, Box::new(launch));
+    let stage =
+        Stage::new(deployment, stage::draw_faults().into_iter().filter(allows).collect(), Vec::new(), Box::new(launch));
     trace::count("locks", &format!("{kind:?}"));
     note!("a {kind:?} with a lease of {lease:?}");
     if kind == Latch {

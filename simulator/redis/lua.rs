@@ -11,6 +11,7 @@ use seckill::sandbox::simulation::planted_bug;
 use super::keyspace::Keyspace;
 use super::reply::{Bytes, Reply};
 use crate::planted;
+use crate::world::Kind;
 
 thread_local! {
     /// Compiled scripts are kept from run to run. They have no state, so no run can tell.
@@ -21,6 +22,7 @@ pub struct Script {
     pub sha: Bytes,
     /// The first line of what it is for.
     pub title: String,
+    pub kind: Option<Kind>,
     pub may_write: bool,
     pub runs_out_of_memory: bool,
     function: Function,
@@ -62,6 +64,7 @@ impl Script {
         Self {
             sha: sha1(source.as_bytes()).into_bytes(),
             title: title_of(body),
+            kind: Kind::of(source.as_bytes()),
             may_write,
             runs_out_of_memory: !may_write || shebang.contains("allow-oom"),
             function: lua.load(code).set_name("@user_script").into_function().expect("the script compiles"),

@@ -1,7 +1,8 @@
 //! Checks the contract's promises from what callers were told. It shares no code with the product.
 //!
 //! A request acts at some moment between its sending and its answer. So the judge works with what
-//! surely held and what may have held, and convicts only where no order of events could be innocent.
+//! surely held and what may have held, and convicts only where no order of events could be innocent. Of the
+//! servers it knows one thing: the moment at which each event was stored.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -11,6 +12,7 @@ use serde_json::Value;
 use super::Product;
 use super::call::{Amendment, Call, NEVER, Request, Rules, Units, integer, payment_of, text, time, variants_of};
 use super::story::{Story, Version};
+use crate::stage::Fault;
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
 
@@ -29,12 +31,18 @@ pub struct Judge<'a> {
     pub clocks_are_true: bool,
 }
 
-pub fn judge(product: &Product, calls: &[Call], clocks_are_true: bool) {
-    let (calls, created_at) = calls_to_the_last_creation(calls);
-    let stories = stories(&calls, clocks_are_true);
+/// `stored_at` has the moment of each event of each segment.
+pub fn judge(product: &Product, calls: &[Call], stored_at: &[Vec<Moment>], faults: &[Fault]) {
+    let ((calls, created_at), clocks_are_true) = (calls_to_the_last_creation(calls), !faults.contains(&Fault::Clocks));
+    let stories = stories(&calls, stored_at, clocks_are_true);
+    let created_at =
+        calls.iter().filter(|call| !call.orders().is_empty()).map(|call| call.ended).fold(created_at, Moment::min);
     let judge = Judge { product, stories, restocks: restocks(&calls), rules: rules(product, &calls), clocks_are_true };
     judge.check_no_oversell();
     judge.check_rules_were_kept();
+    if faults.iter().all(|fault| matches!(fault, Fault::Crash | Fault::ScriptFlush)) {
+        judge.check_holds_ended_in_time();
+    }
     if product.has_line() {
         judge.check_the_line(&calls, created_at);
     }
@@ -77,8 +85,9 @@ fn calls_to_the_last_creation(calls: &[Call]) -> (Vec<&Call>, Moment) {
     (calls.iter().filter(may_be_of_the_new).collect(), created_at)
 }
 
-fn stories<'a>(calls: &[&'a Call], clocks_are_true: bool) -> Vec<Story<'a>> {
-    let mut events: BTreeMap<&str, Vec<&Value>> = BTreeMap::new();
+fn stories<'a>(calls: &[&'a Call], stored_at: &[Vec<Moment>], clocks_are_true: bool) -> Vec<Story<'a>> {
+    let mut events: BTreeMap<&str, Vec<(&Value, Moment)>> = BTreeMap::new();
+    let mut stored_at: Vec<_> = stored_at.iter().map(|moments| moments.iter().copied()).collect();
     for order in calls.iter().filter(|call| call.request == Request::Feed).flat_map(|call| call.orders()) {
         let earlier = events.entry(text(order, "order_id")).or_default();
         let is_next = integer(order, "version") == earlier.len() as i64 + 1;
@@ -88,14 +97,16 @@ fn stories<'a>(calls: &[&'a Call], clocks_are_true: bool) -> Vec<Story<'a>> {
             "after {} versions came {order}",
             earlier.len()
         );
-        earlier.extend(is_next.then_some(order));
+        let moment = stored_at[integer(order, "segment") as usize].next();
+        demand!(moment.is_some(), "acknowledged means kept", "the feed told of more than is stored: {order}");
+        earlier.extend(is_next.then_some(order).zip(moment));
     }
     events.retain(|_, events| !events.is_empty());
     for order in calls.iter().flat_map(|call| call.orders()) {
         demand!(events.contains_key(text(order, "order_id")), "acknowledged means kept", "the feed lacks {order}");
     }
     let mut by_key = BTreeMap::new();
-    for first in events.values().map(|events| events[0]) {
+    for first in events.values().map(|events| events[0].0) {
         let twin = by_key.insert((text(first, "user_id"), text(first, "reference")), first);
         demand!(twin.is_none(), "once per key", "{first} has a twin");
     }
@@ -209,6 +220,20 @@ impl Judge<'_> {
         }
     }
 
+    /// Within a second, and one more for the lease of an instance that died with the lock.
+    fn check_holds_ended_in_time(&self) {
+        for pair in self
+            .stories
+            .iter()
+            .flat_map(|story| story.versions.windows(2))
+            .filter(|pair| pair[0].order["status"] == "held")
+        {
+            let end = (time(pair[0].order, "expires_at").unwrap_or(EPOCH) - EPOCH) as Moment * MILLISECOND;
+            let late_by = pair[1].from.saturating_sub(end.max(pair[0].by)) / MILLISECOND;
+            demand!(late_by < 2_500, "every hold expires", "this one was {late_by} ms late: {}", pair[1].order);
+        }
+    }
+
     /// What can have a limit: each variant, and `None` for the whole product.
     fn limits(&self) -> impl Iterator<Item = Option<&str>> {
         self.product.stock.keys().map(|variant| Some(variant.as_str())).chain([None])
@@ -285,7 +310,10 @@ impl Judge<'_> {
             (Request::Audit, "") if call.succeeded() => answer["ok"] == true,
             (Request::Show, "") if call.succeeded() => {
                 let sum = |counts| ["available", "held", "sold"].map(|name| integer(counts, name)).iter().sum::<i64>();
-                variants_of(answer).into_iter().all(|(_, counts)| sum(counts) == integer(counts, "total"))
+                variants_of(answer).into_iter().all(|(variant, counts)| {
+                    sum(counts) == integer(counts, "total")
+                        && integer(counts, "available") >= self.least_free(variant, &span)
+                })
             }
             (_, code) => {
                 !matches!(code, "product_not_found" | "cursor_invalid" | "invalid_request" | "idempotency_conflict")
@@ -295,15 +323,18 @@ impl Judge<'_> {
         demand!(is_justified, "every answer is true", "{request:?}, sent at {at} ms, got {answer}");
     }
 
-    fn check_lack(&self, call: &Call, variant: &str, wanted: i64) {
+    fn least_free(&self, variant: &str, span: &Span) -> i64 {
         let free = |at| self.total(variant, at).0 - self.taken(at, |_| true, |own| own == variant).1;
-        let least =
-            self.turning_points(&(call.sent.saturating_sub(PROOF_LIFETIME)..=call.ended)).into_iter().map(free).min();
+        self.turning_points(span).into_iter().map(free).min().expect("a span has a start")
+    }
+
+    fn check_lack(&self, call: &Call, variant: &str, wanted: i64) {
+        let least = self.least_free(variant, &(call.sent.saturating_sub(PROOF_LIFETIME)..=call.ended));
         let (request, at) = (&call.request, call.sent / MILLISECOND);
         demand!(
-            least < Some(wanted),
+            least < wanted,
             "no false sold out",
-            "{request:?}, sent at {at} ms, got {}, with {least:?} free",
+            "{request:?}, sent at {at} ms, got {}, with {least} free",
             call.code()
         );
     }

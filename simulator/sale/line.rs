@@ -9,6 +9,7 @@ use super::shop::Shop;
 use super::story::{Story, Version};
 use crate::dice;
 use crate::trace::{MILLISECOND, Moment, demand};
+use crate::world::World;
 
 /// What callers know of one entry.
 struct Entry<'a> {
@@ -38,6 +39,19 @@ pub async fn serve_everyone(shop: &Shop) {
     }
     // The events of those who missed it follow later.
     dice::sleep(1_000..1_001).await;
+}
+
+/// No caller can tell which segments have ended their part of the draw, so this looks into the servers.
+pub fn check_the_seed_is_shown_in_time(world: &World, call: &Call) {
+    let Some(seed) = call.body["line"]["seed"].as_str() else { return };
+    let all_rules = world.primaries().flat_map(|keys| keys.items.keys().filter_map(|key| keys.field(key, b"rules")));
+    let lines = all_rules.filter_map(|rules| Some(serde_json::from_slice::<Value>(rules).ok()?["line"].take()));
+    let undrawn = lines.filter(|line| line["seed"] == seed && line["drawn"] == false).count();
+    demand!(
+        undrawn == 0,
+        "the seed is secret until the draw has ended",
+        "it is shown, and {undrawn} segments lack the draw"
+    );
 }
 
 impl Story<'_> {

@@ -1,10 +1,10 @@
 //! The whole life of one tiny sale. Two units and three buyers meet in more ways than two thousand do.
 
 mod call;
+mod cast;
 mod judge;
 mod line;
 mod people;
-mod scenes;
 mod shop;
 mod story;
 mod webhooks;
@@ -16,10 +16,11 @@ use seckill::sandbox::simulation::Instance;
 use serde_json::{Value, json};
 
 use crate::dice;
-use crate::stage::{Fault, Stage};
+use crate::stage::{self, Fault, Stage};
 use crate::trace::{demand, note};
 use crate::world::{Deployment, EPOCH};
 use call::{Line, Request, Rules, Units, integer, text, time_text, variants_of};
+use cast::Cast;
 use shop::Shop;
 use webhooks::Webhooks;
 
@@ -101,46 +102,43 @@ pub async fn run() {
         let seeds = if deployment == Deployment::Cluster { &urls[..2] } else { urls };
         Instance::start(threads, &seeds.join(","), request_timeout)
     };
-    let (stage, (calls, purchases_begun)) = (Stage::new(deployment, |_| true, Box::new(launch)), Default::default());
-    let impatience = dice::pick(&[0.0, 0.0, 0.15]);
-    let shop = Shop { stage, product: Product::draw(), request_timeout, impatience, calls, purchases_begun };
+    let product = Product::draw();
+    let (cast, mut faults, (calls, writes_begun)) = (Cast::draw(), stage::draw_faults(), Default::default());
+    faults.extend(cast.calls_one_instance.then_some(Fault::Crash));
+    let stage = Stage::new(deployment, faults, cast.aim(&product), Box::new(launch));
+    note!("{cast:?}");
+    let shop = Shop { stage, product, cast, request_timeout, calls, writes_begun };
 
-    let has_webhooks = dice::chance(0.2);
-    let webhooks = OptionFuture::from(has_webhooks.then(|| Webhooks::operate(&shop)));
-    let (cursor, webhooks, ..) =
-        tokio::join!(biased; manage(&shop, has_webhooks), webhooks, crowd(&shop), shop.stage.storm());
+    let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));
+    let crowd = join_all((0..shop.cast.shoppers).map(|name| shop.shopper(name)));
+    let (cursor, webhooks, ..) = tokio::join!(biased; manage(&shop), webhooks, crowd, shop.stage.storm());
     wind_down(&shop, &cursor).await;
     OptionFuture::from(webhooks.map(|webhooks| webhooks.check_all_came(&shop))).await;
-    judge::judge(&shop.product, &shop.calls.borrow(), !shop.stage.has(Fault::Clocks));
+    let stored_at: Vec<_> =
+        (0..shop.product.segments).map(|it| shop.stage.world.borrow().moments_of_events(it)).collect();
+    judge::judge(&shop.product, &shop.calls.borrow(), &stored_at, &shop.stage.faults);
     check_nothing_is_left_behind(&shop);
     if !shop.product.has_line() {
         sell_the_rest(&shop).await;
     }
-    scenes::play_one(&shop.stage).await;
 }
 
 /// Returns how far the feed was read.
-async fn manage(shop: &Shop, has_webhooks: bool) -> String {
+async fn manage(shop: &Shop) -> String {
+    let Cast { has_webhooks, starts_over, changes_rules, restocks, inspects, .. } = shop.cast;
     dice::sleep(0..dice::pick(&[30, 30, 800])).await;
     shop.call_with_twin(Request::Create).await;
     shop.settle(Request::Create).await;
     if has_webhooks {
         webhooks::until_a_sink_is_known(shop).await;
     }
-    if !shop.stage.has(Fault::Clocks) && !shop.stage.is_calm() && dice::chance(if has_webhooks { 0.8 } else { 0.35 }) {
+    if starts_over && !shop.stage.has(Fault::Clocks) && !shop.stage.is_calm() {
         shop.start_over().await;
     }
-    let rule_maker = OptionFuture::from(dice::chance(0.4).then(|| shop.rule_maker()));
-    let stock_keeper = OptionFuture::from(dice::chance(0.4).then(|| shop.stock_keeper()));
-    let inspector = OptionFuture::from(dice::chance(0.4).then(|| shop.inspector()));
+    let rule_maker = OptionFuture::from(changes_rules.then(|| shop.rule_maker()));
+    let stock_keeper = OptionFuture::from(restocks.then(|| shop.stock_keeper()));
+    let inspector = OptionFuture::from(inspects.then(|| shop.inspector()));
     tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector).0
-}
-
-async fn crowd(shop: &Shop) {
-    // A plain product that is never amended stays in format 1.
-    let amending = dice::pick(&[0.0, 0.1, 0.3, 0.5]);
-    let (shoppers, most_pause) = dice::pick(&[(2, 100), (3, 250), (5, 500), (6, 1_500)]);
-    join_all((0..shoppers).map(|name| shop.shopper(name, most_pause, amending))).await;
 }
 
 /// Once all is whole again: settles what is in doubt, lets every hold expire, and reads what stands.
@@ -180,8 +178,7 @@ async fn wind_down(shop: &Shop, cursor: &str) {
 /// No caller can see a deleted product's memory, so this looks into the servers.
 fn check_nothing_is_left_behind(shop: &Shop) {
     let world = shop.stage.world.borrow();
-    let primaries = world.map.shards.iter().map(|servers| &world.servers[servers[0]]);
-    let lasting = primaries.flat_map(|primary| &primary.keyspace.items).filter(|(_, item)| item.expires_at.is_none());
+    let lasting = world.primaries().flat_map(|primary| &primary.items).filter(|(_, item)| item.expires_at.is_none());
     let segments = lasting.filter(|(key, _)| key.ends_with(b":stock")).count();
     demand!(segments == shop.product.segments as usize, "a deleted product is gone", "{segments} segments are stored");
 }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::ADDED_LATER;
 use super::call::{Amendment, Request, Rules, integer, text, time};
+use super::cast::Deed;
 use super::shop::Shop;
 use crate::dice;
 use crate::trace::{self, MILLISECOND};
@@ -16,32 +17,36 @@ const USERS: [&str; 5] = ["ann", "bob", "cat", "dan", "eve"];
 
 impl Shop {
     /// Buys, retries, amends, pays and cancels. A key is often one that someone else is using too.
-    pub async fn shopper(&self, name: usize, most_pause: u64, amending: f64) {
-        let newcomers = dice::pick(if self.product.has_line() { &[0.0, 0.5, 1.0, 1.0] } else { &[0.0, 0.0, 0.5, 1.0] });
+    pub async fn shopper(&self, name: usize) {
         for number in 0.. {
-            dice::sleep(0..=most_pause).await;
+            dice::sleep(0..=self.cast.most_pause).await;
             if self.stage.is_calm() {
                 return;
             }
-            let (key, order) = (format!("k{name}-{number}"), self.recent_order());
-            let id = order.as_ref().map(|order| text(order, "order_id").to_owned());
-            let version = order.as_ref().filter(|_| dice::chance(0.2)).map(|order| integer(order, "version"));
-            let request = match (dice::range(0..100), id) {
-                _ if let Some(order) = order.filter(|_| dice::chance(amending)) => self.amendment(&order, key, version),
-                (0..25, Some(order)) => Request::Cancel { order, refund: dice::chance(0.8) },
-                (25..35, Some(order)) => {
-                    let payment = dice::chance(0.7).then_some(key);
-                    Request::Confirm { order, revive: dice::chance(0.5), force: dice::chance(0.3), version, payment }
-                }
-                (35..41, Some(order)) => Request::LookUp { order },
-                (41..44, _) => Request::OrdersOf { user: dice::pick(&USERS).into() },
-                (44..62, _) if let Some(earlier) = self.recent_purchase() => earlier,
-                _ => {
-                    let user = if dice::chance(newcomers) { format!("new-{key}") } else { dice::pick(&USERS).into() };
-                    Request::Buy { user, key, units: self.product.any_cart(), priority: dice::chance(0.15) }
-                }
-            };
-            _ = if dice::chance(0.4) { self.settle(request).await } else { self.call(request).await };
+            let request = self.next_request(format!("k{name}-{number}"));
+            _ = if dice::chance(self.cast.persistence) { self.settle(request).await } else { self.call(request).await };
+        }
+    }
+
+    fn next_request(&self, key: String) -> Request {
+        let order = self.recent_order();
+        let id = |order: &Value| text(order, "order_id").to_owned();
+        let version = order.as_ref().filter(|_| dice::chance(0.3)).map(|order| integer(order, "version"));
+        match (dice::pick(&self.cast.deeds), order) {
+            (Deed::Amend, Some(order)) => self.amendment(&order, key, version),
+            (Deed::Cancel, Some(order)) => Request::Cancel { order: id(&order), refund: dice::chance(0.9) },
+            (Deed::Confirm, Some(order)) => {
+                let (revive, force, payment) = (dice::chance(0.5), dice::chance(0.3), dice::chance(0.7).then_some(key));
+                Request::Confirm { order: id(&order), revive, force, version, payment }
+            }
+            (Deed::LookUp, Some(order)) => Request::LookUp { order: id(&order) },
+            (Deed::ListOrders, _) => Request::OrdersOf { user: dice::pick(&USERS).into() },
+            (Deed::Retry, _) if let Some(earlier) = self.recent_write() => earlier,
+            _ => {
+                let user =
+                    if dice::chance(self.cast.newcomers) { format!("new-{key}") } else { dice::pick(&USERS).into() };
+                Request::Buy { user, key, units: self.product.any_cart(), priority: dice::chance(0.15) }
+            }
         }
     }
 
@@ -68,8 +73,8 @@ impl Shop {
         (!recent.is_empty()).then(|| dice::pick(&recent).clone())
     }
 
-    fn recent_purchase(&self) -> Option<Request> {
-        self.purchases_begun.borrow().iter().rev().nth(dice::pick(&[0, 0, 1, 2, 5])).cloned()
+    fn recent_write(&self) -> Option<Request> {
+        self.writes_begun.borrow().iter().rev().nth(dice::pick(&[0, 0, 1, 2, 5])).cloned()
     }
 
     /// Deletes the product and creates it again, or is refused.
@@ -115,9 +120,6 @@ impl Shop {
                 _ => rules = Rules { opens_at: None, closes_at: None, ..rules },
             }
             self.settle(Request::SetRules(rules.clone())).await;
-            if rules.paused {
-                self.call(Request::Export).await;
-            }
         }
     }
 
@@ -130,7 +132,7 @@ impl Shop {
 
     pub async fn stock_keeper(&self) {
         for number in 0.. {
-            dice::sleep(0..900).await;
+            dice::sleep(0..=3 * self.cast.most_pause).await;
             if self.stage.is_calm() {
                 return;
             }
@@ -161,7 +163,7 @@ impl Shop {
 
     pub async fn inspector(&self) {
         while !self.stage.is_calm() {
-            dice::sleep(0..dice::pick(&[50, 800])).await;
+            dice::sleep(0..=self.cast.most_pause).await;
             self.call(dice::pick(&[Request::Audit, Request::Audit, Request::Show, Request::Show, Request::Export]))
                 .await;
         }

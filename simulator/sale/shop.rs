@@ -7,8 +7,9 @@ use seckill::sandbox::simulation::Instance;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::Product;
 use super::call::{Amendment, Call, Line, NEVER, RETRY_AFTER, Request, Rules, Units, time_text};
+use super::cast::Cast;
+use super::{Product, line};
 use crate::dice;
 use crate::stage::{Fault, Stage};
 use crate::trace::{self, MILLISECOND, demand, note};
@@ -21,12 +22,11 @@ const MOST_TRIES: u32 = 200;
 pub struct Shop {
     pub stage: Stage<Instance>,
     pub product: Product,
+    pub cast: Cast,
     pub request_timeout: Duration,
-    /// The chance that a caller hangs up without waiting for the answer.
-    pub impatience: f64,
     pub calls: RefCell<Vec<Call>>,
-    /// Also those that are still under way, which a twin can then race.
-    pub purchases_begun: RefCell<Vec<Request>>,
+    /// The shoppers' writes, also those that are still under way, which a twin can then race.
+    pub writes_begun: RefCell<Vec<Request>>,
 }
 
 impl Shop {
@@ -36,10 +36,14 @@ impl Shop {
 
     /// `query` is the route's query string.
     pub async fn call_with(&self, request: Request, query: &str) -> Call {
-        let ((machine, instance), (route, body)) = (self.stage.any_process(), self.route_and_body(&request));
-        self.purchases_begun.borrow_mut().extend(matches!(request, Request::Buy { .. }).then(|| request.clone()));
+        let process = if self.cast.calls_one_instance { self.stage.first_process() } else { self.stage.any_process() };
+        let ((machine, instance), (route, body)) = (process, self.route_and_body(&request));
+        self.writes_begun.borrow_mut().extend(
+            matches!(request, Request::Buy { .. } | Request::Confirm { .. } | Request::Amend(_))
+                .then(|| request.clone()),
+        );
         let is_write = !route.starts_with("GET");
-        let hangs_up = !self.stage.is_calm() && dice::chance(self.impatience);
+        let hangs_up = !self.stage.is_calm() && dice::chance(self.cast.impatience);
         let full_wait = if is_write { self.request_timeout + Duration::from_millis(50) } else { LONGEST_READ };
         let (sent, body) = (trace::moment(), if body.is_null() { String::new() } else { body.to_string() });
         note!("caller -> machine {}  {route} {body}", machine.id);
@@ -65,6 +69,7 @@ impl Shop {
         if is_write {
             trace::count("answers to writes", &format!("{status} {}", call.code()));
         }
+        line::check_the_seed_is_shown_in_time(&self.stage.world.borrow(), &call);
         self.calls.borrow_mut().push(call.clone());
         call
     }

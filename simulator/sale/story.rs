@@ -19,11 +19,20 @@ pub struct Version<'a> {
 }
 
 impl<'a> Story<'a> {
-    /// `events` are the order's, from the feed. Checks them against what each caller was told.
-    pub fn new(events: &[&'a Value], calls: &[&Call], clocks_are_true: bool) -> Self {
-        let mut story = Self { versions: events.iter().map(|order| Version { order, from: 0, by: NEVER }).collect() };
+    /// `events` are the order's, from the feed, each with when it was stored. Checks them against what each caller was told.
+    pub fn new(events: &[(&'a Value, Moment)], calls: &[&Call], clocks_are_true: bool) -> Self {
+        let mut story =
+            Self { versions: events.iter().map(|(order, _)| Version { order, from: 0, by: NEVER }).collect() };
         calls.iter().for_each(|call| story.observe(call));
-        for index in 0..events.len() {
+        for (index, &(order, stored_at)) in events.iter().enumerate() {
+            let Version { from, by, .. } =
+                std::mem::replace(&mut story.versions[index], Version { order, from: stored_at, by: stored_at });
+            let [at, first, last] = [stored_at, from, by].map(|moment| moment / MILLISECOND);
+            demand!(
+                (from..=by).contains(&stored_at),
+                "every answer is true",
+                "callers place this from {first} to {last} ms, and not at {at}: {order}"
+            );
             story.find_cause(index, calls, clocks_are_true);
         }
         story.check_each_amendment_counts_once(calls);

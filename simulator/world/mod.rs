@@ -1,5 +1,7 @@
 //! Everything outside the instances: the network and the Redis servers, moved by one schedule of events.
 
+mod aim;
+mod history;
 mod network;
 mod replication;
 mod session;
@@ -12,6 +14,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
+pub use aim::{Ambush, Kind};
 pub use network::Weather;
 pub use replication::Link;
 
@@ -44,7 +47,8 @@ pub struct World {
     /// For each server, how it follows its primary. `None` for a primary, and while there is no link.
     pub links: Vec<Option<Link>>,
     pub weather: Weather,
-    pub snare: Option<network::Snare>,
+    pub tripwires: Vec<aim::Tripwire>,
+    history: history::History,
     pub network: mpsc::UnboundedSender<Packet>,
     connections: BTreeMap<usize, Connection>,
     /// By when each is due, and then in the order that they were scheduled.
@@ -77,7 +81,8 @@ impl World {
             servers,
             map,
             links,
-            snare: None,
+            tripwires: Vec::new(),
+            history: history::History::default(),
             weather,
             network,
             connections,

@@ -8,9 +8,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 
 use super::World;
+use super::aim::{Ambush, Harm};
 use crate::dice;
 use crate::machine::{Packet, Socket};
-use crate::redis::cluster::slot_of;
 use crate::redis::reply::{Bytes, Command, Reply, take_command};
 use crate::redis::server::State;
 use crate::trace::{self, note};
@@ -34,15 +34,10 @@ pub struct Weather {
     pub lost_replies: f64,
     /// If so, the polls get through, and an instance goes on believing that Redis is well.
     pub hits_only_scripts: bool,
-    /// If set, it hits only one script in four, and this says which. The rest of the work then overtakes those.
-    pub singles_out: Option<u16>,
+    pub ambush: Option<Ambush>,
     /// Until when nothing passes between a machine, or `None` for all of them, and a server.
     pub partitions: BTreeMap<(Option<usize>, usize), Instant>,
 }
-
-/// Holds chosen requests back, for a race that weather seldom brings about. It gets the machine and
-/// the request, and gives the delay.
-pub type Snare = Box<dyn FnMut(usize, &Command) -> Duration>;
 
 pub struct Connection {
     pub machine: usize,
@@ -107,7 +102,7 @@ impl World {
             socket.send(Socket { connection: id, network: self.network.clone(), incoming, unread: Vec::new() });
     }
 
-    /// False if it is lost, with the rest of its connection.
+    /// False if the connection has broken, so that what follows this command is lost.
     fn send_request(&mut self, id: usize, command: Command) -> bool {
         let Connection { machine, server, .. } = self.connections[&id];
         let exposure = self.exposure(&command);
@@ -118,7 +113,9 @@ impl World {
             return false;
         }
         let arrival = self.arrival(machine, server, exposure * self.weather.late_requests, "late request");
-        let arrival = arrival + self.snare.as_mut().map_or(Duration::ZERO, |snare| snare(machine, &command));
+        let (harm, delay) = self.ambush(server, &command, &[Harm::LateRequest, Harm::CutOffRequest]).unzip();
+        let head_start = Duration::from_millis(self.trip(machine, server, &command).into());
+        let arrival = arrival + delay.unwrap_or_default() + head_start;
         let connection = self.connections.get_mut(&id).expect("it is open");
         connection.requests_due = connection.requests_due.max(arrival);
         let (due, sent_at) = (connection.requests_due, Instant::now());
@@ -139,7 +136,11 @@ impl World {
             connection.inbox.push_back(command);
             world.serve(id);
         });
-        true
+        if harm == Some(Harm::CutOffRequest) {
+            note!("machine {machine} loses its connection to redis {server}, with a request still on its way");
+            self.hang_up(id);
+        }
+        harm != Some(Harm::CutOffRequest)
     }
 
     pub(super) fn send_reply(&mut self, id: usize, command: &[Bytes], reply: &Reply) {
@@ -151,6 +152,8 @@ impl World {
             return self.hang_up(id);
         }
         let arrival = self.arrival(machine, server, exposure * self.weather.late_replies, "late reply");
+        let arrival =
+            arrival + self.ambush(server, command, &[Harm::LateReply]).map_or(Duration::ZERO, |(_, delay)| delay);
         let connection = self.connections.get_mut(&id).expect("it is open");
         connection.replies_due = connection.replies_due.max(arrival);
         let (due, to_machine, mut bytes) = (connection.replies_due, connection.to_machine.clone(), Vec::new());
@@ -161,10 +164,6 @@ impl World {
 
     fn exposure(&self, command: &[Bytes]) -> f64 {
         let name = command.first().map_or(&[][..], Vec::as_slice);
-        if let Some(salt) = self.weather.singles_out {
-            let is_hit = name == b"EVALSHA" && (slot_of(&command[1]) ^ salt).wrapping_mul(salt | 1) >> 14 == 0;
-            return if is_hit { 3.0 } else { 0.0 };
-        }
         match (name.starts_with(b"EVAL") || name == b"WAIT", self.weather.hits_only_scripts) {
             (true, _) => 1.0,
             (false, false) => 0.2,

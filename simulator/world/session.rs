@@ -38,6 +38,7 @@ impl World {
             (_, arguments) => {
                 let reply = self.servers[server].run(&name, arguments);
                 self.record(id, command, &reply);
+                self.note_new_events(server);
                 if let Some(write) = self.replicate(server) {
                     self.connections.get_mut(&id)?.last_write = write;
                 }

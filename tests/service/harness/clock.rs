@@ -1,16 +1,23 @@
-use std::sync::mpsc;
 use std::time::Duration;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+/// The locks poll once a second.
+const MOST_MILLISECONDS: u32 = 900;
+const REAL_TIME_FOR_EACH: Duration = Duration::from_millis(40);
 
-/// Runs `work` with tokio's clock stopped. No poll or retry can then fall due, so only a message ends a wait.
+/// Runs `work` on a clock that creeps, and stops short of any poll or retry. So only a message ends a wait, apart from
+/// Redlock's back-off of a few milliseconds.
 pub async fn without_timers(work: impl Future<Output = ()>) {
-    let (_until_the_end, ended) = mpsc::channel::<()>();
-    // While a blocking task runs, tokio does not skip ahead to the next timer.
-    let patience = tokio::task::spawn_blocking(move || ended.recv_timeout(PATIENCE));
+    let creep = async {
+        for _ in 0..MOST_MILLISECONDS {
+            // While a blocking task runs, tokio does not skip ahead to the next timer.
+            tokio::task::spawn_blocking(|| std::thread::sleep(REAL_TIME_FOR_EACH)).await.unwrap();
+            tokio::time::advance(Duration::from_millis(1)).await;
+        }
+    };
     tokio::time::pause();
     tokio::select! {
+        biased;
+        () = creep => panic!("something waited for a timer"),
         () = work => tokio::time::resume(),
-        _ = patience => panic!("something waited for a timer"),
     }
 }
