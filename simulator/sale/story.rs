@@ -25,8 +25,11 @@ impl<'a> Story<'a> {
             Self { versions: events.iter().map(|(order, _)| Version { order, from: 0, by: NEVER }).collect() };
         calls.iter().for_each(|call| story.observe(call));
         for (index, &(order, stored_at)) in events.iter().enumerate() {
-            let Version { from, by, .. } =
-                std::mem::replace(&mut story.versions[index], Version { order, from: stored_at, by: stored_at });
+            let Version { from, by, .. } = story.versions[index];
+            // An entry is missed from the moment that its line closes. The event follows.
+            let is_shown_before_it_is_stored = order["status"] == "missed";
+            let stored_at = if is_shown_before_it_is_stored { stored_at.min(by) } else { stored_at };
+            story.versions[index] = Version { order, from: stored_at, by: stored_at };
             let [at, first, last] = [stored_at, from, by].map(|moment| moment / MILLISECOND);
             demand!(
                 (from..=by).contains(&stored_at),

@@ -111,7 +111,8 @@ impl Proofs {
     }
 
     fn latest_since(&self, not_before: Instant, variants: &Scope) -> Option<Result<Arc<Proof>, SaleError>> {
-        let fits = |latest: &&Arc<Latest>| latest.started >= not_before && latest.scope.covers(variants);
+        // Strictly later, since a clock can give two moments the same reading.
+        let fits = |latest: &&Arc<Latest>| latest.started > not_before && latest.scope.covers(variants);
         let result = |slot: &ArcSwapOption<Latest>| Some(slot.load().as_ref().filter(fits)?.result.clone());
         result(&self.latest).or_else(|| result(&self.latest_whole))
     }
