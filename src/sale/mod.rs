@@ -1,6 +1,6 @@
 //! The sale on Redis. [`Sales`] is all that the layers above see of it.
 //!
-//! The modules are listed from the bottom up, and each imports only from those above it in the list.
+//! Each module imports only from those that are listed before it.
 //! `docs/architecture.md` follows a purchase through them.
 
 // What everything else is built from.

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::deadline::by_deadline;
 use super::error::SaleError;
-use super::line::Line;
+use super::line::LineServer;
 use super::resources::Resources;
 use super::segment::{self, Segment};
 use super::segments::Segments;
@@ -25,7 +25,7 @@ pub struct Product {
     pub rules: Arc<KnownRules>,
     pub segments: Arc<Segments>,
     pub proofs: Arc<Proofs>,
-    pub line: Line,
+    pub line: LineServer,
     pub restock_lock: RedisLock<()>,
     transfers: Arc<Transfers>,
 }
@@ -35,7 +35,7 @@ impl Product {
         let segments = Arc::new(Segments::new(Arc::clone(&blueprint), Arc::clone(&rules), resources));
         let proofs = Arc::new(Proofs::new(&segments));
         let transfers = Arc::new(Transfers::new(&segments, &proofs));
-        let line = Line::new(&segments, &proofs, &transfers);
+        let line = LineServer::new(&segments, &proofs, &transfers);
         let restock_lock = segment::product_lock(&resources.locks, &blueprint, "restock_turn");
         Self { blueprint, rules, segments, proofs, line, restock_lock, transfers }
     }

@@ -43,7 +43,7 @@ pub struct SettingFlags {
     #[arg(long, value_name = "N", value_parser = values::whole::<1, 256>)]
     segments: Option<SegmentCount>,
 
-    /// The most orders served under one grant of a segment's lock [default: 256]
+    /// The most purchases in one commit [default: 256]
     #[arg(long, value_name = "N", value_parser = values::whole::<1, 1_000>)]
     batch: Option<BatchSize>,
 

@@ -84,7 +84,7 @@ pub struct Confirmation {
     /// An admin's `force`: take the units even if entries wait for them.
     pub force: bool,
     pub metadata: MetadataChange,
-    /// That of the order which was paid for. Only a change of items since then voids the payment.
+    /// The order's version when it was paid for. Only a change of items since then voids the payment.
     pub version: Option<u32>,
 }
 

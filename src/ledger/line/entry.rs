@@ -14,8 +14,8 @@ pub struct Place {
     pub ordinal: u8,
 }
 
-/// The lowest is served first. From the top: no priority, too late for the draw, 64 bits of its lot
-/// or its time of arrival, and its ordinal.
+/// The lowest is served first. Its bits, highest first: whether the entry lacks priority, whether it missed
+/// the draw, its lot or its time of arrival (64), and its ordinal (8).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank(pub u128);
 

@@ -23,7 +23,7 @@ pub struct Settings {
     pub variants: Option<Vec<VariantSettings>>,
     /// Without it, one for each Redis primary, and at least 2.
     pub segments: Option<SegmentCount>,
-    /// The most orders served under one grant of a segment's lock. Without it, 256.
+    /// The most purchases in one commit. Without it, 256.
     pub batch: Option<BatchSize>,
     /// The most held and confirmed units that one user may have, of all variants together.
     pub limit_per_user: Option<UserLimit>,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, timeout};
 
-use super::Line;
+use super::LineServer;
 use crate::ledger::{Order, Survey, VariantIndex};
 use crate::sale::segment::Depth;
 use crate::store::Ack;
@@ -22,9 +22,9 @@ const EXACT: u64 = 10;
 type LastSurvey = tokio::sync::Mutex<Option<(Instant, Option<Arc<Survey>>)>>;
 
 #[derive(Default)]
-pub struct Places(Mutex<HashMap<VariantIndex, Arc<LastSurvey>>>);
+pub struct AheadCounts(Mutex<HashMap<VariantIndex, Arc<LastSurvey>>>);
 
-impl Line {
+impl LineServer {
     /// `None` before the draw, and while a segment cannot be read.
     pub async fn ahead_of(&self, order: &Order) -> Option<u64> {
         let rank = self.segments.rules.get(|rules| {

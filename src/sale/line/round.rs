@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use tokio::time::Instant;
 
-use super::Line;
+use super::LineServer;
 use super::turn::unavailable;
 use crate::ledger::{Command, Entry, OrderRef, Outcome, SegmentIndex, Serve, Survey, Turn, Units};
 use crate::lock::Lock;
@@ -20,7 +20,7 @@ const STEP_PATIENCE: Duration = Duration::from_secs(2);
 const MISSED_AT_ONCE: usize = 500;
 const MARKING_PATIENCE: Duration = Duration::from_secs(5);
 
-impl Line {
+impl LineServer {
     /// Serves the next entries. `heads` is a recent survey of each lane's first entry, which tells how deep to read.
     /// False if another instance is serving.
     pub async fn serve_a_round(&self, heads: &Survey) -> Result<bool, SaleError> {

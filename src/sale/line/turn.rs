@@ -9,7 +9,7 @@ use futures_util::future::try_join_all;
 use rand::RngExt;
 use tokio::time::Instant;
 
-use super::Line;
+use super::LineServer;
 use crate::ledger::{Command, Outcome, Refusal, Scope, Survey, Turn, Units, VariantIndex};
 use crate::lock::{self, Guard, Lock};
 use crate::random;
@@ -30,7 +30,7 @@ enum Clearance {
     Lacking(Arc<Proof>),
 }
 
-impl Line {
+impl LineServer {
     /// Runs a change or a restock to its end, and gets it a turn if its segment asks for one. A product without
     /// a line never does.
     pub async fn run_in_turn(&self, mut attempt: Attempt<'_>) -> Result<Outcome, SaleError> {

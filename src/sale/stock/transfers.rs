@@ -1,8 +1,8 @@
 //! Bringing stock to buyers whose home segment is short.
 //!
-//! An instance serves all of its short buyers in one round, from one plan. A lock lets one instance
-//! run a round at a time, so that they do not undo each other's work. Safety does not rest on that
-//! lock but on escrow, so a round goes ahead without it if it must.
+//! An instance serves all of its short buyers in one round of transfers, from one plan. A lock lets one instance
+//! transfer at a time, so that instances do not undo each other's work. Safety rests on escrow and not on that
+//! lock, so the transfers go ahead without the lock if they must.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

@@ -36,7 +36,7 @@ pub struct Job {
     pub queued_at: Instant,
     delivery: Option<Delivery>,
     /// Set by the worker before a commit, or by the caller as it gives up. The first to set it decides which happens.
-    is_decided: Arc<AtomicBool>,
+    is_claimed: Arc<AtomicBool>,
     /// The job was in a commit whose outcome is unknown.
     in_doubt: bool,
     /// The `created_at` that each such commit gave its order, to recognise that order as this request's own.
@@ -49,7 +49,7 @@ pub struct Job {
 /// What the job's caller waits on.
 pub struct JobHandle {
     deadline: Instant,
-    is_decided: Arc<AtomicBool>,
+    is_claimed: Arc<AtomicBool>,
     answer: oneshot::Receiver<Result<Served, SaleError>>,
 }
 
@@ -63,8 +63,8 @@ pub enum GaveUp {
 impl Job {
     pub fn new(command: Command, delivery: Option<Delivery>, deadline: Instant) -> (Self, JobHandle) {
         let (reply, answer) = oneshot::channel();
-        let is_decided = Arc::new(AtomicBool::new(false));
-        let handle = JobHandle { deadline, is_decided: Arc::clone(&is_decided), answer };
+        let is_claimed = Arc::new(AtomicBool::new(false));
+        let handle = JobHandle { deadline, is_claimed: Arc::clone(&is_claimed), answer };
         let (queued_at, (in_doubt, maybe_created_at, may_land_until)) = (Instant::now(), Default::default());
         (
             Self {
@@ -72,7 +72,7 @@ impl Job {
                 deadline,
                 queued_at,
                 delivery,
-                is_decided,
+                is_claimed,
                 in_doubt,
                 maybe_created_at,
                 may_land_until,
@@ -96,11 +96,11 @@ impl Job {
 
     /// False if the caller has already been told that the command did nothing.
     pub fn enter_commit(&self) -> bool {
-        self.in_doubt || !self.is_decided.swap(true, Ordering::AcqRel)
+        self.in_doubt || !self.is_claimed.swap(true, Ordering::AcqRel)
     }
 
     pub fn commit_was_not_applied(&self) {
-        self.is_decided.store(self.in_doubt, Ordering::Release);
+        self.is_claimed.store(self.in_doubt, Ordering::Release);
     }
 
     pub fn commit_is_unknown(&mut self, decided: &Outcome, may_land_until: Timestamp) {
@@ -137,10 +137,10 @@ impl JobHandle {
     pub async fn outcome(self) -> Result<Result<Served, SaleError>, GaveUp> {
         match timeout_at(self.deadline, self.answer).await {
             Ok(Ok(answer)) => Ok(answer),
-            _ if planted!("refused-request-still-commits") && !self.is_decided.load(Ordering::Acquire) => {
+            _ if planted!("refused-request-still-commits") && !self.is_claimed.load(Ordering::Acquire) => {
                 Err(GaveUp::BeforeAnyCommit)
             }
-            _ if self.is_decided.swap(true, Ordering::AcqRel) => Err(GaveUp::InDoubt),
+            _ if self.is_claimed.swap(true, Ordering::AcqRel) => Err(GaveUp::InDoubt),
             _ => Err(GaveUp::BeforeAnyCommit),
         }
     }
