@@ -24,7 +24,7 @@ simulate:
 
 ## See the simulator find each bug of simulator/planted.rs. Names go in ARGS.
 planted-bugs:
-	@cargo run --profile simulate --locked --example simulate -- --seed 0 --runs 2000 --find $(ARGS)
+	@cargo run --profile simulate --locked --example simulate -- --runs 10000 --find $(ARGS)
 
 ## Break sales in every way, and check the promises. Names and flags go in ARGS.
 drill: redis

@@ -31,7 +31,7 @@ use clap::Parser;
 use seckill::sandbox::simulation;
 
 use planted::Bug;
-use run::{Workload, run};
+use run::{VARIATION, Workload, run};
 use trace::{Trace, Violation};
 
 #[global_allocator]
@@ -44,8 +44,8 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(10);
 #[command(name = "simulate")]
 struct Flags {
     /// The first run's seed. Each run after it has the next [default: a random one]
-    #[arg(long, value_name = "N")]
-    seed: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..u64::MAX / 2))]
+    seed: Option<u64>,
 
     /// How many runs
     #[arg(long, value_name = "M", default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..))]
@@ -67,7 +67,8 @@ struct Flags {
     #[arg(long, value_name = "BUG", value_parser = planted::named)]
     plant: Option<Bug>,
 
-    /// Search for each of these planted bugs in turn, and exit 1 if one is missed [default: all]
+    /// Search for each of these planted bugs in turn, and exit 1 if one is missed. Without --seed, each search
+    /// begins at the seed that is listed with the bug [default: all]
     #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "trace"])]
     find: Option<Vec<Bug>>,
 }
@@ -81,13 +82,13 @@ struct Totals {
 
 fn main() -> ExitCode {
     let flags = Flags::parse();
-    let first = u64::from(flags.seed.unwrap_or_else(rand::random));
+    let first = flags.seed.unwrap_or_else(|| rand::random::<u32>().into());
     let threads =
         flags.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     run::count_panics();
     if let Some(bugs) = flags.find {
         let bugs = if bugs.is_empty() { planted::all().collect() } else { bugs };
-        return find(&bugs, first, flags.runs, threads);
+        return find(&bugs, flags.seed, flags.runs, threads);
     }
     simulation::plant(flags.plant.map(|bug| bug.name));
     if flags.trace {
@@ -107,11 +108,14 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-fn find(bugs: &[Bug], first_seed: u64, most_runs: u32, threads: usize) -> ExitCode {
+fn find(bugs: &[Bug], first_seed: Option<u64>, most_runs: u32, threads: usize) -> ExitCode {
     let mut exit = ExitCode::SUCCESS;
-    for Bug { name, workload } in bugs {
+    for &Bug { name, workload, seed: listed } in bugs {
         simulation::plant(Some(name));
-        let seeds = (first_seed..).filter(|seed| Workload::of(*seed) == *workload);
+        let fresh = (first_seed.unwrap_or(0)..).filter(|seed| Workload::of(*seed) == workload);
+        // A change of the source gives the listed seed another run, but its setting still suits the bug.
+        let variation = |number: u64| first_seed.is_none().then_some(listed + number * VARIATION);
+        let seeds = fresh.zip(0..).flat_map(|(seed, number)| variation(number).into_iter().chain([seed]));
         match search(seeds.take(most_runs as usize), threads) {
             (totals, Some((seed, (promise, _)))) => {
                 println!("{name:36} run {:<5} seed {seed:<6} {promise}", totals.runs)

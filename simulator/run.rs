@@ -12,6 +12,10 @@ use tokio::task::LocalSet;
 use crate::trace::{self, Trace};
 use crate::{dice, locks, sale};
 
+/// Seeds that differ by a multiple of this draw the same setting. Only the product's own randomness differs, which soon
+/// gives the messages another order.
+pub const VARIATION: u64 = 1 << 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Workload {
     Sale,
@@ -30,7 +34,7 @@ pub fn count_panics() {
 }
 
 pub fn run(seed: u64, keeps_lines: bool) -> Trace {
-    dice::seed(seed);
+    dice::seed(seed % VARIATION);
     simulation::seed(seed);
     // The clock stands still while any task is ready, and then jumps to the next timer.
     let runtime = Builder::new_current_thread().enable_time().start_paused(true).build().expect("a runtime starts");

@@ -160,7 +160,7 @@ impl<P> Stage<P> {
     /// Its machine and its server. `None` if the calm comes first.
     async fn next_aimed_request(&self) -> Option<(usize, usize)> {
         let (waiter, request) = oneshot::channel();
-        self.world.borrow_mut().tripwires.push((self.aim.clone(), waiter));
+        self.world.borrow_mut().tripwires.push((dice::pick(&self.aim), waiter));
         timeout_at(self.calm_at, request).await.ok()?.ok()
     }
 

@@ -4,7 +4,7 @@ use super::Product;
 use crate::dice;
 use crate::world::Kind;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Deed {
     Buy,
     Retry,
@@ -24,6 +24,8 @@ pub struct Cast {
     pub most_pause: u64,
     /// The chance that a buyer has never bought before.
     pub newcomers: f64,
+    /// The chance that a buyer has priority.
+    pub priority: f64,
     /// The chance that a caller hangs up without waiting for the answer.
     pub impatience: f64,
     /// The chance that a shopper repeats a request until its answer is final.
@@ -56,6 +58,7 @@ impl Cast {
             deeds: weights.into_iter().flat_map(|(deed, weights)| vec![deed; dice::pick(weights)]).collect(),
             most_pause,
             newcomers: dice::pick(&[0.0, 0.5, 1.0, 1.0]),
+            priority: dice::pick(&[0.0, 0.15, 0.5]),
             impatience: dice::pick(&[0.0, 0.0, 0.15, 0.4]),
             persistence: dice::pick(&[0.0, 0.4, 0.8]),
             calls_one_instance: dice::chance(0.08),
@@ -67,20 +70,26 @@ impl Cast {
         }
     }
 
+    pub fn does(&self, deed: Deed) -> bool {
+        self.deeds.contains(&deed)
+    }
+
     /// The kinds of message to aim at, from those that this cast makes the instances send.
     pub fn aim(&self, product: &Product) -> Vec<Kind> {
         use Kind::*;
-        let choices: [(&[Kind], bool); 11] = [
+        let choices: [(&[Kind], bool); 13] = [
             (&[Commit], true),
             (&[LockAndRead, Commit], true),
             (&[Guess], product.batch > 1),
             (&[Guess], product.batch > 1),
             (&[Read], true),
             (&[Summary], product.segments > 1),
+            (&[Commit, Summary], product.segments > 1),
             (&[Survey], product.has_line()),
             (&[SetRules], self.changes_rules || product.has_line()),
             (&[SwapRecord], self.changes_rules || self.starts_over),
-            (&[Create, FindRecord], self.starts_over),
+            (&[Create], self.starts_over),
+            (&[FindRecord], self.starts_over),
             (&[SavePlace], self.has_webhooks),
         ];
         let sent: Vec<&[Kind]> = choices.into_iter().filter(|(_, is_sent)| *is_sent).map(|(kinds, _)| kinds).collect();

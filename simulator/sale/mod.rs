@@ -5,6 +5,7 @@ mod cast;
 mod judge;
 mod line;
 mod people;
+mod setting;
 mod shop;
 mod story;
 mod webhooks;
@@ -16,11 +17,12 @@ use seckill::sandbox::simulation::Instance;
 use serde_json::{Value, json};
 
 use crate::dice;
-use crate::stage::{self, Fault, Stage};
+use crate::stage::{Fault, Stage};
 use crate::trace::{demand, note};
 use crate::world::{Deployment, EPOCH};
 use call::{Line, Request, Rules, Units, integer, text, time_text, variants_of};
 use cast::Cast;
+use setting::Setting;
 use shop::Shop;
 use webhooks::Webhooks;
 
@@ -94,19 +96,14 @@ impl Product {
 }
 
 pub async fn run() {
-    let deployment =
-        dice::pick(&[Deployment::Single, Deployment::Replicated, Deployment::Cluster, Deployment::Cluster]);
+    let Setting { deployment, product, cast, faults, aim } = Setting::draw();
     let request_timeout = Duration::from_millis(dice::pick(&[600, 2_000, 2_000, 5_000]));
     let launch = move |threads: &_, urls: &[String]| {
         // The rest of a cluster is found through any two of its members.
         let seeds = if deployment == Deployment::Cluster { &urls[..2] } else { urls };
         Instance::start(threads, &seeds.join(","), request_timeout)
     };
-    let product = Product::draw();
-    let (cast, mut faults, (calls, writes_begun)) = (Cast::draw(), stage::draw_faults(), Default::default());
-    faults.extend(cast.calls_one_instance.then_some(Fault::Crash));
-    let stage = Stage::new(deployment, faults, cast.aim(&product), Box::new(launch));
-    note!("{cast:?}");
+    let (stage, (calls, writes_begun)) = (Stage::new(deployment, faults, aim, Box::new(launch)), Default::default());
     let shop = Shop { stage, product, cast, request_timeout, calls, writes_begun };
 
     let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));

@@ -45,7 +45,7 @@ impl Shop {
             _ => {
                 let user =
                     if dice::chance(self.cast.newcomers) { format!("new-{key}") } else { dice::pick(&USERS).into() };
-                Request::Buy { user, key, units: self.product.any_cart(), priority: dice::chance(0.15) }
+                Request::Buy { user, key, units: self.product.any_cart(), priority: dice::chance(self.cast.priority) }
             }
         }
     }

@@ -65,8 +65,8 @@ pub struct Ambush {
     pub most_delay: u64,
 }
 
-/// Told of the machine and the server of the next request of these kinds.
-pub type Tripwire = (Vec<Kind>, oneshot::Sender<(usize, usize)>);
+/// Told of the machine and the server of the next request of this kind.
+pub type Tripwire = (Kind, oneshot::Sender<(usize, usize)>);
 
 impl Ambush {
     pub fn draw(kinds: &[Kind]) -> Self {
@@ -108,7 +108,7 @@ impl World {
     /// Whether this request has set off a fault, which then needs a moment to strike first.
     pub(super) fn trip(&mut self, machine: usize, server: usize, command: &[Bytes]) -> bool {
         let Some(kind) = self.kind_of(server, command).filter(|_| !self.tripwires.is_empty()) else { return false };
-        let tripped = self.tripwires.extract_if(.., |(kinds, _)| kinds.contains(&kind) && dice::chance(0.5));
+        let tripped = self.tripwires.extract_if(.., |(awaited, _)| *awaited == kind && dice::chance(0.5));
         tripped.filter_map(|(_, waiter)| waiter.send((machine, server)).ok()).count() > 0
     }
 }
