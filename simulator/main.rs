@@ -6,7 +6,7 @@
 //! | `redis/` | One server: its commands, its Lua, its view of the cluster |
 //! | `world/` | The network and replication |
 //! | `machine.rs` | What an instance runs on |
-//! | `stage.rs`, `redis_faults.rs`, `world/aim.rs` | The faults |
+//! | `storm.rs`, `stage.rs`, `redis_faults.rs`, `world/aim.rs` | The faults |
 //! | `sale/`, `locks/` | The workloads, each with its judge |
 //! | `planted.rs` | Bugs that it must be able to find |
 
@@ -19,6 +19,7 @@ mod redis_faults;
 mod run;
 mod sale;
 mod stage;
+mod storm;
 mod trace;
 mod world;
 
@@ -117,6 +118,10 @@ fn find(bugs: &[Bug], first_seed: Option<u64>, most_runs: u32, threads: usize) -
         let variation = |number: u64| first_seed.is_none().then_some(listed + number * VARIATION);
         let seeds = fresh.zip(0..).flat_map(|(seed, number)| variation(number).into_iter().chain([seed]));
         match search(seeds.take(most_runs as usize), threads) {
+            (_, Some((seed, _))) if breaks_a_promise_unplanted(seed) => {
+                println!("{name:36} seed {seed} BREAKS A PROMISE WITHOUT THE BUG");
+                exit = ExitCode::FAILURE;
+            }
             (totals, Some((seed, (promise, _)))) => {
                 println!("{name:36} run {:<5} seed {seed:<6} {promise}", totals.runs)
             }
@@ -127,6 +132,11 @@ fn find(bugs: &[Bug], first_seed: Option<u64>, most_runs: u32, threads: usize) -
         }
     }
     exit
+}
+
+fn breaks_a_promise_unplanted(seed: u64) -> bool {
+    simulation::plant(None);
+    run(seed, false).violation.is_some()
 }
 
 /// Stops at the first violation, and returns it with its seed.

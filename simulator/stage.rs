@@ -1,5 +1,4 @@
-//! One run's machines and servers, and the faults that strike them. Each run has only a few kinds of fault,
-//! since a run with all of them at once makes too little progress to go wrong.
+//! One run's machines and servers, and how each fault strikes them.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -12,50 +11,10 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use crate::machine::Machine;
 use crate::redis::cluster::address;
+use crate::storm::{Fault, GROUPS, Storm};
 use crate::trace::{self, note};
-use crate::world::{Ambush, Deployment, Kind, SharedWorld, Weather, World};
+use crate::world::{Ambush, Deployment, SharedWorld, Weather, World};
 use crate::{dice, redis_faults};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    Ambush,
-    LateMessages,
-    LostMessages,
-    Partition,
-    Pause,
-    Crash,
-    ReplicaLag,
-    Promotion,
-    Restart,
-    SlotMove,
-    ScriptFlush,
-    FullMemory,
-    Clocks,
-}
-
-/// The faults of one group strike one after another. Redis has one at a time, since the promises cover the loss of
-/// any one process. Each fault comes with the chance that a stormy run has it.
-const GROUPS: [&[(Fault, f64)]; 4] = [
-    &[(Fault::Ambush, 1.0)],
-    &[(Fault::LateMessages, 0.5), (Fault::LostMessages, 0.35), (Fault::Partition, 0.25)],
-    &[(Fault::Pause, 0.4), (Fault::Crash, 0.3)],
-    &[
-        (Fault::ReplicaLag, 0.25),
-        (Fault::Promotion, 0.8),
-        (Fault::Restart, 0.15),
-        (Fault::SlotMove, 0.25),
-        (Fault::ScriptFlush, 0.15),
-        (Fault::FullMemory, 0.2),
-        (Fault::Clocks, 0.15),
-    ],
-];
-
-pub fn draw_faults() -> Vec<Fault> {
-    let storminess = dice::pick(&[0.3, 0.6, 0.6, 1.0]);
-    let is_drawn =
-        |(fault, chance): &&(Fault, f64)| dice::chance(if *fault == Fault::Ambush { 0.7 } else { storminess * chance });
-    GROUPS.into_iter().flatten().filter(is_drawn).map(|(fault, _)| *fault).collect()
-}
 
 /// A machine, and the program that runs on it.
 pub type Process<P> = (Arc<Machine>, Rc<P>);
@@ -64,8 +23,7 @@ type Launch<P> = Box<dyn Fn(&Threads, &[String]) -> P>;
 pub struct Stage<P> {
     pub world: SharedWorld,
     pub faults: Vec<Fault>,
-    /// The kinds of message that the ambush hits, and that other faults may lie in wait for.
-    aim: Vec<Kind>,
+    ambush: Ambush,
     /// No fault begins after this.
     pub calm_at: Instant,
     processes: RefCell<Vec<Process<P>>>,
@@ -75,17 +33,15 @@ pub struct Stage<P> {
 
 impl<P> Stage<P> {
     /// `launch` starts the program on a machine, given every server's URL.
-    pub fn new(deployment: Deployment, faults: Vec<Fault>, aim: Vec<Kind>, launch: Launch<P>) -> Self {
-        let (world, length) = (World::start(deployment), dice::pick(&[2, 3, 3, 4, 7]));
-        note!(
-            "{deployment:?} Redis as {:?}, with {length} s of {faults:?}, aimed at {aim:?}",
-            world.borrow().map.shards
-        );
+    pub fn new(deployment: Deployment, storm: Storm, launch: Launch<P>) -> Self {
+        let world = World::start(deployment);
+        note!("{deployment:?} Redis as {:?}, in a {storm:?}", world.borrow().map.shards);
+        let Storm { faults, ambush, seconds } = storm;
         trace::count("deployments", &format!("{deployment:?}"));
         world.borrow_mut().weather.most_latency = dice::pick(&[0, 1, 3, 12]);
         let (calm_at, (processes, machines_started)) =
-            (Instant::now() + Duration::from_secs(length), Default::default());
-        let stage = Self { world, faults, aim, calm_at, processes, machines_started, launch };
+            (Instant::now() + Duration::from_secs(seconds), Default::default());
+        let stage = Self { world, faults, ambush, calm_at, processes, machines_started, launch };
         if stage.has(Fault::Clocks) && dice::chance(0.5) {
             trace::fault("clocks that differ");
             stage
@@ -142,7 +98,7 @@ impl<P> Stage<P> {
 
     async fn keep_striking(&self, kinds: &[(Fault, f64)]) {
         let faults: Vec<Fault> = kinds.iter().map(|(fault, _)| *fault).filter(|fault| self.has(*fault)).collect();
-        let share_aimed = if self.aim.is_empty() { 0.0 } else { dice::pick(&[0.0, 0.5, 1.0]) };
+        let share_aimed = if self.ambush.kinds.is_empty() { 0.0 } else { dice::pick(&[0.0, 0.5, 1.0]) };
         while !faults.is_empty() {
             dice::sleep(0..dice::pick(&[20, 700, 700]) * u64::from(faults != [Fault::Ambush]) + 1).await;
             let (fault, world) = (dice::pick(&faults), &self.world);
@@ -160,7 +116,7 @@ impl<P> Stage<P> {
     /// Its machine and its server. `None` if the calm comes first.
     async fn next_aimed_request(&self) -> Option<(usize, usize)> {
         let (waiter, request) = oneshot::channel();
-        self.world.borrow_mut().tripwires.push((dice::pick(&self.aim), waiter));
+        self.world.borrow_mut().tripwires.push((dice::pick(&self.ambush.kinds), waiter));
         timeout_at(self.calm_at, request).await.ok()?.ok()
     }
 
@@ -186,9 +142,7 @@ impl<P> Stage<P> {
     }
 
     async fn ambush(&self) {
-        let ambush = Ambush::draw(&self.aim);
-        note!("{ambush:?}");
-        self.world.borrow_mut().weather.ambush = Some(ambush);
+        self.world.borrow_mut().weather.ambush = Some(self.ambush.clone());
         sleep_until(self.calm_at).await;
         self.world.borrow_mut().weather.ambush = None;
     }
@@ -211,7 +165,8 @@ impl<P> Stage<P> {
     }
 
     async fn partition(&self, machine: usize, server: usize) {
-        let (machine, length) = (dice::chance(0.7).then_some(machine), dice::ms(100..2_500));
+        let (machine, length) =
+            (dice::chance(0.7).then_some(machine), dice::ms(100..dice::pick(&[2_500, 2_500, 6_000])));
         trace::fault("partition");
         note!("redis {server} is cut off from machine {machine:?} for {length:?}");
         self.world.borrow_mut().weather.partitions.insert((machine, server), Instant::now() + length);
@@ -222,7 +177,7 @@ impl<P> Stage<P> {
         let machine = Arc::clone(&self.processes.borrow()[index].0);
         trace::fault("instance paused");
         note!("machine {} is about to pause", machine.id);
-        machine.stop_after(dice::range(0..60));
+        machine.stop_after(dice::range(0..dice::pick(&[10, 60])));
         dice::sleep(20..2_200).await;
         note!("machine {} runs again", machine.id);
         machine.resume();

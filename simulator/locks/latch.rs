@@ -7,7 +7,8 @@ use tokio::time::timeout;
 
 use super::{Clients, Program};
 use crate::dice;
-use crate::stage::{Fault, Stage};
+use crate::stage::Stage;
+use crate::storm::Fault;
 use crate::trace::demand;
 
 const START: u64 = 1_000;

@@ -16,7 +16,8 @@ use seckill::sandbox::simulation::{self, Threads};
 use tokio::time::timeout;
 
 use crate::dice;
-use crate::stage::{self, Fault, Stage};
+use crate::stage::Stage;
+use crate::storm::{Fault, Storm};
 use crate::trace::{self, demand, note};
 use crate::world::Deployment;
 use judge::{Holder, Judge, Share, WHOLE};
@@ -88,8 +89,9 @@ pub async fn run() {
             clients: urls.iter().map(|urls| simulation::lock_client(threads, urls)).collect(),
         }
     };
-    let stage =
-        Stage::new(deployment, stage::draw_faults().into_iter().filter(allows).collect(), Vec::new(), Box::new(launch));
+    let mut storm = Storm::draw(&[]);
+    storm.faults.retain(allows);
+    let stage = Stage::new(deployment, storm, Box::new(launch));
     trace::count("locks", &format!("{kind:?}"));
     note!("a {kind:?} with a lease of {lease:?}");
     if kind == Latch {

@@ -28,6 +28,10 @@ pub struct Cast {
     pub priority: f64,
     /// The chance that a caller hangs up without waiting for the answer.
     pub impatience: f64,
+    /// The chance that a shopper turns to an order only after a second, when its hold may have ended.
+    pub dawdling: f64,
+    /// The chance that a shopper sends a request twice at once.
+    pub twins: f64,
     /// The chance that a shopper repeats a request until its answer is final.
     pub persistence: f64,
     /// As behind a balancer that fails over. The other instances then know only what Redis tells them.
@@ -60,6 +64,8 @@ impl Cast {
             newcomers: dice::pick(&[0.0, 0.5, 1.0, 1.0]),
             priority: dice::pick(&[0.0, 0.15, 0.5]),
             impatience: dice::pick(&[0.0, 0.0, 0.15, 0.4]),
+            dawdling: dice::pick(&[0.0, 0.0, 0.3, 1.0]),
+            twins: dice::pick(&[0.0, 0.0, 0.5]),
             persistence: dice::pick(&[0.0, 0.4, 0.8]),
             calls_one_instance: dice::chance(0.08),
             has_webhooks,
@@ -70,8 +76,13 @@ impl Cast {
         }
     }
 
-    pub fn does(&self, deed: Deed) -> bool {
-        self.deeds.contains(&deed)
+    /// Whether the shoppers crowd one creation of the product.
+    pub fn is_busy(&self) -> bool {
+        self.most_pause <= 250 && !self.starts_over
+    }
+
+    pub fn often(&self, deed: Deed) -> bool {
+        self.deeds.iter().filter(|own| **own == deed).count() >= 4
     }
 
     /// The kinds of message to aim at, from those that this cast makes the instances send.

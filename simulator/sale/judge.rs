@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Product;
 use super::call::{Amendment, Call, NEVER, Request, Rules, Units, integer, payment_of, text, time, variants_of};
 use super::story::{Story, Version};
-use crate::stage::Fault;
+use crate::storm::Fault;
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
 
@@ -268,6 +268,13 @@ impl Judge<'_> {
             }
             (Request::Buy { user, units, .. }, "limit_reached") => {
                 self.may_pass_a_limit(user, units, &span) || self.may_have_enough_entries(user, &span)
+            }
+            // Once a twin has revived the order, entries that come later are no reason to refuse it.
+            (Request::Confirm { order, .. }, "must_wait") => {
+                let versions = self.story_of(order).into_iter().flat_map(|story| &story.versions);
+                let paid_at = versions.filter(|it| it.order["status"] == "confirmed").map(|it| it.by).min();
+                let unpaid = call.sent..=call.ended.min(paid_at.unwrap_or(NEVER));
+                self.stories.iter().any(|it| it.may_wait_for(text(answer, "variant"), &unpaid))
             }
             (_, "must_wait") => self.stories.iter().any(|it| it.may_wait_for(text(answer, "variant"), &span)),
             (Request::Amend(Amendment { order, units: Some(units), .. }), "limit_reached") => {

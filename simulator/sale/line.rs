@@ -132,7 +132,7 @@ impl Judge<'_> {
     }
 
     /// The winners of a round are served side by side. So those ahead of `entry` may still wait when
-    /// it is served, but then the units for them are still free.
+    /// it is served, but then the units for them are still free. At a slow pace, a round has only one winner.
     fn check_nobody_was_jumped(&self, entry: &Entry, all: &[Entry]) {
         let Some(served) = entry.story.leaving().filter(|version| version.taken(|_| true) > 0) else { return };
         let span = served.from..=served.by;
@@ -147,8 +147,10 @@ impl Judge<'_> {
         let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
         let free = |at| self.total(&entry.variant, at).1 - self.taken(at, is_another, |own| own == entry.variant).0;
         let most_free = self.turning_points(&span).into_iter().map(free).max().unwrap_or(0);
+        let is_slow = |rules: &Rules| rules.line.and_then(|line| line.per_second).is_some_and(|pace| pace <= 5);
+        let is_served_alone = self.rules_during(&(0..=served.by)).all(is_slow);
         demand!(
-            most_free >= entry.quantity + owed.quantity,
+            !is_served_alone && most_free >= entry.quantity + owed.quantity,
             "nobody jumps a line",
             "with {most_free} free, {} was served before {}",
             served.order,

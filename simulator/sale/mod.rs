@@ -17,7 +17,8 @@ use seckill::sandbox::simulation::Instance;
 use serde_json::{Value, json};
 
 use crate::dice;
-use crate::stage::{Fault, Stage};
+use crate::stage::Stage;
+use crate::storm::Fault;
 use crate::trace::{demand, note};
 use crate::world::{Deployment, EPOCH};
 use call::{Line, Request, Rules, Units, integer, text, time_text, variants_of};
@@ -49,7 +50,7 @@ impl Product {
         let closes_at = dice::chance(if line.is_some() { 0.3 } else { 0.1 }).then(|| EPOCH + dice::range(1_500..4_000));
         let sizes: &[&str] = dice::pick(&[&[], &[], &["m", "s"], &["l", "m", "s"]]);
         let stock = match sizes {
-            [] => [(String::new(), dice::pick(&[1, 2, 2, 3, 4, 6, 12]))].into(),
+            [] => [(String::new(), dice::pick(&[1, 2, 2, 3, 4, 6, 12, 100]))].into(),
             _ => {
                 let created = sizes.iter().map(|&size| (size.into(), dice::pick(&[1, 2, 2, 3, 6])));
                 created.chain([(ADDED_LATER.into(), 0)]).collect()
@@ -88,6 +89,18 @@ impl Product {
         self.rules.line.is_some()
     }
 
+    fn has_an_open_line(&self) -> bool {
+        self.rules.line.is_some_and(|line| line.capacity > 3) && self.rules.opens_at.or(self.rules.closes_at).is_none()
+    }
+
+    fn pace(&self) -> Option<i64> {
+        self.rules.line?.per_second
+    }
+
+    fn units(&self) -> i64 {
+        self.stock.values().sum()
+    }
+
     fn any_cart(&self) -> Units {
         (0..if self.has_line() { 1 } else { dice::pick(&[1, 1, 2, 3]) })
             .map(|_| (self.any_variant(), dice::pick(&[1, 1, 1, 1, 2, 2, 3])))
@@ -96,14 +109,14 @@ impl Product {
 }
 
 pub async fn run() {
-    let Setting { deployment, product, cast, faults, aim } = Setting::draw();
+    let Setting { deployment, product, cast, storm } = Setting::draw();
     let request_timeout = Duration::from_millis(dice::pick(&[600, 2_000, 2_000, 5_000]));
     let launch = move |threads: &_, urls: &[String]| {
         // The rest of a cluster is found through any two of its members.
         let seeds = if deployment == Deployment::Cluster { &urls[..2] } else { urls };
         Instance::start(threads, &seeds.join(","), request_timeout)
     };
-    let (stage, (calls, writes_begun)) = (Stage::new(deployment, faults, aim, Box::new(launch)), Default::default());
+    let (stage, (calls, writes_begun)) = (Stage::new(deployment, storm, Box::new(launch)), Default::default());
     let shop = Shop { stage, product, cast, request_timeout, calls, writes_begun };
 
     let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));
@@ -124,7 +137,7 @@ pub async fn run() {
 async fn manage(shop: &Shop) -> String {
     let Cast { has_webhooks, starts_over, changes_rules, restocks, inspects, .. } = shop.cast;
     dice::sleep(0..dice::pick(&[30, 30, 800])).await;
-    shop.call_with_twin(Request::Create).await;
+    shop.call_with_twin(Request::Create, 0.3).await;
     shop.settle(Request::Create).await;
     if has_webhooks {
         webhooks::until_a_sink_is_known(shop).await;

@@ -24,7 +24,11 @@ impl Shop {
                 return;
             }
             let request = self.next_request(format!("k{name}-{number}"));
-            _ = if dice::chance(self.cast.persistence) { self.settle(request).await } else { self.call(request).await };
+            if dice::chance(self.cast.persistence) {
+                self.settle(request).await;
+            } else {
+                self.call_with_twin(request, self.cast.twins).await;
+            }
         }
     }
 
@@ -69,6 +73,8 @@ impl Shop {
     fn recent_order(&self) -> Option<Value> {
         let calls = self.calls.borrow();
         let bought = calls.iter().rev().filter(|call| call.succeeded() && matches!(call.request, Request::Buy { .. }));
+        let newest = trace::moment().saturating_sub(u64::from(dice::chance(self.cast.dawdling)) * 1_100 * MILLISECOND);
+        let bought = bought.filter(|call| call.ended <= newest);
         let recent: Vec<&Value> = bought.map(|call| &call.body).take(dice::pick(&[1, 3, 8])).collect();
         (!recent.is_empty()).then(|| dice::pick(&recent).clone())
     }
@@ -137,13 +143,13 @@ impl Shop {
                 return;
             }
             let (key, units) = (format!("r{number}"), dice::pick(&[-2, -1, 1, 2]));
-            self.call_with_twin(Request::Restock { key, variant: self.product.any_variant(), units }).await;
+            self.call_with_twin(Request::Restock { key, variant: self.product.any_variant(), units }, 0.3).await;
         }
     }
 
-    /// Now and then sends it twice at once, as a caller with a short timeout does.
-    pub async fn call_with_twin(&self, request: Request) {
-        let twin = async { _ = dice::chance(0.3) && self.call(request.clone()).await.succeeded() };
+    /// With this chance, sends it twice at once, as a caller with a short timeout does.
+    pub async fn call_with_twin(&self, request: Request, chance: f64) {
+        let twin = async { _ = dice::chance(chance) && self.call(request.clone()).await.succeeded() };
         tokio::join!(biased; self.call(request.clone()), twin);
     }
 

@@ -1,82 +1,143 @@
-//! All that is drawn before a run begins, and the theme that makes those draws fit together.
+//! All that is drawn before a run begins, and the themes that make those draws fit together.
 //!
 //! A race needs several things at once: a feature, people who use it, and a fault that hits its messages. Chances that
-//! are drawn apart seldom meet. So most runs have a theme, and the whole setting is drawn again until it suits that
-//! theme. A theme says nothing of what happens, or when.
+//! are drawn apart seldom meet. So most runs have a theme, and each part of the setting is drawn again until it suits
+//! that theme. A theme says nothing of what happens, or when.
 
 use super::Product;
 use super::cast::{Cast, Deed};
 use crate::dice;
-use crate::stage::{self, Fault};
+use crate::storm::{Fault, Storm};
 use crate::trace::{self, note};
-use crate::world::{Deployment, Kind};
+use crate::world::{Deployment, Harm, Kind};
 
 pub struct Setting {
     pub deployment: Deployment,
     pub product: Product,
     pub cast: Cast,
-    pub faults: Vec<Fault>,
-    pub aim: Vec<Kind>,
+    pub storm: Storm,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Theme {
-    Anything,
-    Guesses,
-    Proofs,
-    Transfers,
-    Rules,
-    StartingOver,
-    Line,
-    Webhooks,
+struct Theme {
+    name: &'static str,
+    /// Whether the product's segments must lie on several primaries.
+    is_spread: bool,
+    product: fn(&Product) -> bool,
+    cast: fn(&Cast) -> bool,
+    aim: &'static [Kind],
+    storm: fn(&Storm) -> bool,
 }
+
+const PLAIN: Theme = Theme { name: "", is_spread: false, product: |_| true, cast: |_| true, aim: &[], storm: |_| true };
+
+const THEMES: &[Theme] = &[
+    Theme {
+        name: "guesses",
+        product: |product| product.batch > 1 && !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.newcomers > 0.0,
+        aim: &[Kind::Guess],
+        storm: |storm| storm.delays(Harm::CutOffRequest, 200..=2_800),
+        ..PLAIN
+    },
+    Theme {
+        name: "proofs",
+        product: |product| !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.often(Deed::Cancel),
+        aim: &[Kind::Read],
+        storm: |storm| storm.has(Fault::Ambush),
+        ..PLAIN
+    },
+    Theme {
+        name: "transfers",
+        is_spread: true,
+        product: |product| !product.has_line() && product.rules.closes_at.is_none() && product.units() <= 12,
+        cast: |cast| cast.is_busy() && cast.often(Deed::Cancel) && cast.newcomers == 1.0 && !cast.inspects,
+        aim: &[Kind::Summary],
+        storm: |storm| {
+            let is_frequent = storm.ambush.chance > 0.5;
+            storm.has(Fault::Promotion) && storm.delays(Harm::LateRequest, 200..=880) && is_frequent && storm.is_long()
+        },
+    },
+    Theme {
+        name: "commits across a change of rules",
+        product: |product| product.units() >= 12 && !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.changes_rules,
+        aim: &[Kind::Commit],
+        storm: |storm| storm.delays(Harm::LateRequest, 480..=880),
+        ..PLAIN
+    },
+    Theme {
+        name: "late changes of rules",
+        product: |product| product.units() >= 12,
+        cast: |cast| cast.is_busy() && cast.changes_rules,
+        aim: &[Kind::SetRules],
+        storm: |storm| storm.delays(Harm::CutOffRequest, 1_400..) && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "starting over",
+        cast: |cast| cast.starts_over,
+        aim: &[Kind::Create],
+        storm: |storm| storm.is_long() && (storm.has(Fault::Partition) || storm.delays(Harm::CutOffRequest, 2_800..)),
+        ..PLAIN
+    },
+    Theme {
+        name: "arrivals in a line",
+        is_spread: true,
+        product: |product| product.has_an_open_line() && product.pace() == Some(2) && product.units() >= 12,
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && cast.priority == 0.15 && !cast.changes_rules,
+        aim: &[Kind::Survey],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=480) && storm.ambush.chance > 0.1 && storm.is_long(),
+    },
+    Theme {
+        name: "turns in a line",
+        product: |product| product.has_an_open_line() && product.pace() == Some(2) && product.units() >= 12,
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && cast.priority > 0.0,
+        aim: &[Kind::LockAndRead],
+        storm: |storm| storm.faults == [Fault::Pause] && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "late payments in a line",
+        product: |product| {
+            let has_room = product.units() >= 100 && product.pace().is_none();
+            product.has_an_open_line() && product.rules.hold_seconds == Some(1) && has_room
+        },
+        cast: |cast| cast.is_busy() && cast.often(Deed::Confirm) && cast.twins > 0.0 && cast.dawdling == 1.0,
+        aim: &[Kind::Survey],
+        storm: |storm| storm.faults == [Fault::Ambush] && storm.ambush.most_delay == 40 && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "webhooks",
+        cast: |cast| cast.has_webhooks,
+        aim: &[Kind::SavePlace],
+        storm: |storm| storm.delays(Harm::CutOffRequest, 880..) && storm.is_long(),
+        ..PLAIN
+    },
+];
 
 impl Setting {
     pub fn draw() -> Self {
-        use Theme::*;
-        let theme = dice::pick(&[
-            Anything,
-            Anything,
-            Anything,
-            Guesses,
-            Proofs,
-            Transfers,
-            Rules,
-            StartingOver,
-            Line,
-            Webhooks,
-        ]);
-        let setting = std::iter::repeat_with(Self::any).find(|setting| setting.suits(theme)).expect("there is no end");
-        trace::count("themes", &format!("{theme:?}"));
-        note!("{theme:?}, with {:?}", setting.cast);
-        setting
-    }
+        let theme = dice::chance(0.6).then(|| &THEMES[dice::range(0..THEMES.len())]);
+        let Theme { is_spread, product, cast, aim, storm, .. } = theme.unwrap_or(&PLAIN);
+        let deployments = [Deployment::Single, Deployment::Replicated, Deployment::Cluster, Deployment::Cluster];
+        let deployment = if *is_spread { Deployment::Cluster } else { dice::pick(&deployments) };
+        let product = draw_until(Product::draw, |drawn| product(drawn) && (drawn.segments > 1 || !is_spread));
+        let cast = draw_until(Cast::draw, cast);
+        let aim = if theme.is_some() { aim.to_vec() } else { cast.aim(&product) };
+        // Many faults at once stall a sale, and wrong clocks turn off the checks that rest on time.
+        let is_mild = |storm: &Storm| storm.faults.len() <= 3 && !storm.has(Fault::Clocks);
+        let mut storm = draw_until(|| Storm::draw(&aim), |drawn| storm(drawn) && (is_mild(drawn) || theme.is_none()));
+        storm.faults.extend(cast.calls_one_instance.then_some(Fault::Crash));
 
-    fn any() -> Self {
-        let deployment =
-            dice::pick(&[Deployment::Single, Deployment::Replicated, Deployment::Cluster, Deployment::Cluster]);
-        let (product, cast, mut faults) = (Product::draw(), Cast::draw(), stage::draw_faults());
-        faults.extend(cast.calls_one_instance.then_some(Fault::Crash));
-        Self { deployment, aim: cast.aim(&product), product, cast, faults }
+        let name = theme.map_or("none", |theme| theme.name);
+        trace::count("themes", name);
+        note!("theme: {name}. {cast:?}");
+        Self { deployment, product, cast, storm }
     }
+}
 
-    fn suits(&self, theme: Theme) -> bool {
-        let Self { deployment, product, cast, faults, aim } = self;
-        let hits = |kind| faults.contains(&Fault::Ambush) && aim.contains(&kind);
-        let is_spread = *deployment == Deployment::Cluster && product.segments > 1;
-        let is_busy = cast.most_pause <= 250 && !cast.starts_over;
-        let stock_churns = is_busy && !product.has_line() && cast.does(Deed::Cancel);
-        // Wrong clocks turn off the checks that rest on time.
-        let clocks_are_true = !faults.contains(&Fault::Clocks);
-        match theme {
-            Theme::Anything => true,
-            Theme::Guesses => hits(Kind::Guess) && is_busy && clocks_are_true,
-            Theme::Proofs => hits(Kind::Read) && stock_churns && clocks_are_true,
-            Theme::Transfers => hits(Kind::Summary) && stock_churns && is_spread && faults.contains(&Fault::Promotion),
-            Theme::Rules => cast.changes_rules && is_busy && (hits(Kind::Commit) || hits(Kind::SetRules)),
-            Theme::StartingOver => (hits(Kind::Create) || hits(Kind::FindRecord)) && clocks_are_true,
-            Theme::Line => hits(Kind::Survey) && is_spread && is_busy && cast.newcomers > 0.0 && clocks_are_true,
-            Theme::Webhooks => hits(Kind::SavePlace) && cast.most_pause <= 500,
-        }
-    }
+fn draw_until<T>(draw: impl FnMut() -> T, suits: impl Fn(&T) -> bool) -> T {
+    std::iter::repeat_with(draw).find(suits).expect("the draws have no end")
 }

@@ -5,14 +5,16 @@ use std::time::Duration;
 
 use seckill::sandbox::simulation::Instance;
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::call::{Amendment, Call, Line, NEVER, RETRY_AFTER, Request, Rules, Units, time_text};
 use super::cast::Cast;
 use super::{Product, line};
 use crate::dice;
-use crate::stage::{Fault, Stage};
-use crate::trace::{self, MILLISECOND, demand, note};
+use crate::stage::Stage;
+use crate::storm::Fault;
+use crate::trace::{self, MILLISECOND, Moment, demand, note};
 
 /// An export or an audit has no deadline, so a caller gives up on it after this.
 const LONGEST_READ: Duration = Duration::from_secs(6);
@@ -48,7 +50,10 @@ impl Shop {
         let (sent, body) = (trace::moment(), if body.is_null() { String::new() } else { body.to_string() });
         note!("caller -> machine {}  {route} {body}", machine.id);
 
-        let mut answering = instance.call(&format!("{route}{query}"), body, !request.is_by_buyer());
+        // A paused instance reads the request late, and the request's timeout runs from then.
+        let (was_read, mut read_at) = oneshot::channel();
+        let on_read = move || _ = was_read.send(trace::moment());
+        let mut answering = instance.call(&format!("{route}{query}"), body, !request.is_by_buyer(), on_read);
         let answer = timeout(if hangs_up { dice::ms(0..30) } else { full_wait }, &mut answering).await;
         // As hyper drops a handler whose client has left.
         answering.abort();
@@ -65,7 +70,7 @@ impl Shop {
         // A place in the line is an estimate, and no part of the order's version.
         body.as_object_mut().map(|order| order.remove("ahead"));
         let mut call = Call { request, sent, ended: trace::moment(), status, body, acts_until: None };
-        call.acts_until = self.acts_until(&call);
+        call.acts_until = self.acts_until(&call, read_at.try_recv().unwrap_or(sent));
         if is_write {
             trace::count("answers to writes", &format!("{status} {}", call.code()));
         }
@@ -91,9 +96,9 @@ impl Shop {
         unreachable!("the last try returns")
     }
 
-    fn acts_until(&self, call: &Call) -> Option<u64> {
+    fn acts_until(&self, call: &Call, read_at: Moment) -> Option<Moment> {
         let given_up = match call.status {
-            0 => call.ended.max(call.sent + self.request_timeout.as_millis() as u64 * MILLISECOND),
+            0 => call.ended.max(read_at + self.request_timeout.as_millis() as u64 * MILLISECOND),
             _ if call.code() == "outcome_unknown" => call.ended,
             // A confirm whose commit got no answer is run again, and may find the order refunded since.
             _ if matches!((&call.request, call.code()), (Request::Confirm { .. }, "order_cancelled")) => {

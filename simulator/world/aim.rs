@@ -80,8 +80,8 @@ impl Ambush {
                 Harm::CutOffRequest,
                 Harm::LateReply,
             ]),
-            // Around each timeout: of a proof, a guess, a commit, a lease, and a request.
-            most_delay: dice::pick(&[40, 200, 480, 880, 1_400, 2_800]),
+            // Around each timeout: of a proof, a guess, a commit, a lease, and a request. The last outlasts them all.
+            most_delay: dice::pick(&[40, 200, 480, 880, 1_400, 2_800, 6_000]),
         }
     }
 }

@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
-pub use aim::{Ambush, Kind};
+pub use aim::{Ambush, Harm, Kind};
 pub use network::Weather;
 pub use replication::Link;
 

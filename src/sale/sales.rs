@@ -23,7 +23,7 @@ use crate::ledger::{
     Cart, IdempotencyKey, OrderId, ProductId, RuleChange, Scope, Settings, Status, Units, UserId, VariantId, Wish,
 };
 use crate::lock;
-use crate::store::Store;
+use crate::store::{Ack, Store};
 
 /// How old a product's counts may be.
 #[derive(Clone, Copy, Debug)]
@@ -229,7 +229,7 @@ impl Sales {
     /// How many orders the product has, whatever became of them.
     pub async fn orders_made(&self, id: &ProductId) -> Result<u64, SaleError> {
         let count = |product: Arc<Product>| async move {
-            product.segments.summaries().await.into_iter().map(|summary| Ok(summary?.orders)).sum()
+            product.segments.summaries(Ack::Barrier).await.into_iter().map(|summary| Ok(summary?.orders)).sum()
         };
         self.read(Name::Id(id.clone()), count).await
     }

@@ -92,9 +92,7 @@ impl Segments {
             .map(Survey)
     }
 
-    /// Through the barrier.
-    pub async fn summaries(&self) -> Vec<Result<Summary, SaleError>> {
-        let ack = if planted!("escrow-settled-without-barrier") { Ack::Primary } else { Ack::Barrier };
+    pub async fn summaries(&self, ack: Ack) -> Vec<Result<Summary, SaleError>> {
         let replies = self.run::<Value>(Stored::summary_call, ack).await;
         self.stored().zip(replies).map(|(segment, reply)| segment.summary_of(reply?)).collect()
     }

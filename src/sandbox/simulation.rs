@@ -81,7 +81,13 @@ impl Instance {
     }
 
     /// The status and the body, or `None` if the body was cut off. `route` is such as `GET /products`.
-    pub fn call(&self, route: &str, body: String, as_admin: bool) -> JoinHandle<Option<(u16, Vec<u8>)>> {
+    pub fn call(
+        &self,
+        route: &str,
+        body: String,
+        as_admin: bool,
+        on_read: impl FnOnce() + Send + 'static,
+    ) -> JoinHandle<Option<(u16, Vec<u8>)>> {
         let (method, path) = route.split_once(' ').expect("a method and a path");
         let mut request = Request::builder().method(method).uri(path);
         if as_admin {
@@ -89,6 +95,7 @@ impl Instance {
         }
         let answering = self.routes.call(request.body(Body::from(body)).expect("the simulator's requests are valid"));
         self.threads.spawn(async move {
+            on_read();
             let Ok(answer) = answering.await;
             Some((answer.status().as_u16(), to_bytes(answer.into_body(), usize::MAX).await.ok()?.into()))
         })

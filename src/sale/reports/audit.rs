@@ -12,6 +12,7 @@ use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::{PAGE, Stored, pages_up_to};
 use crate::sale::views::AuditReport;
+use crate::store::Ack;
 
 /// An audit keeps about 60 bytes for each order. Further ones wait, for the request timeout at most.
 const AUDITS_AT_ONCE: usize = 2;
@@ -42,8 +43,8 @@ impl Auditor {
 
 async fn check_the_books(product: &Product) -> Result<AuditReport, SaleError> {
     // Every `received` is read before any `sent`, so a transfer in between cannot look invented.
-    let early = product.segments.summaries().await;
-    let late = product.segments.summaries().await;
+    let early = product.segments.summaries(Ack::Barrier).await;
+    let late = product.segments.summaries(Ack::Barrier).await;
     let (early, late) = if planted!("audit-reads-sent-first") { (late, early) } else { (early, late) };
 
     let mut violations = Vec::new();

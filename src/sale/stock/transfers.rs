@@ -175,7 +175,9 @@ impl Transfers {
 
     /// Finishes every transfer that was debited and not credited, whoever began it.
     async fn settle_escrow(&self) {
-        let summaries = self.segments.summaries().await;
+        // A debit that a failover may still undo must not be credited.
+        let ack = if planted!("escrow-settled-without-barrier") { Ack::Primary } else { Ack::Barrier };
+        let summaries = self.segments.summaries(ack).await;
         let readable = || {
             self.segments
                 .iter()
