@@ -42,7 +42,7 @@ pub fn run(seed: u64, keeps_lines: bool) -> Trace {
     let whole_run = async {
         trace::begin(keeps_lines);
         let mut workload = match Workload::of(seed) {
-            Workload::Sale => sale::run().boxed_local(),
+            Workload::Sale => sale::run(seed % VARIATION).boxed_local(),
             Workload::Locks => locks::run().boxed_local(),
         };
         poll_fn(|context| if trace::is_broken() { Poll::Ready(()) } else { workload.poll_unpin(context) }).await;

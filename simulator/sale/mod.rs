@@ -108,8 +108,8 @@ impl Product {
     }
 }
 
-pub async fn run() {
-    let Setting { deployment, product, cast, storm } = Setting::draw();
+pub async fn run(seed: u64) {
+    let Setting { deployment, product, cast, storm } = Setting::draw(seed);
     let request_timeout = Duration::from_millis(dice::pick(&[600, 2_000, 2_000, 5_000]));
     let launch = move |threads: &_, urls: &[String]| {
         // The rest of a cluster is found through any two of its members.

@@ -30,6 +30,10 @@ struct Theme {
 
 const PLAIN: Theme = Theme { name: "", is_spread: false, product: |_| true, cast: |_| true, aim: &[], storm: |_| true };
 
+/// The seeds take these places in turn, and a place beyond the list has no theme. So a theme that is added at the end
+/// leaves the runs of the other themes as they were.
+const PLACES: u64 = 28;
+
 const THEMES: &[Theme] = &[
     Theme {
         name: "guesses",
@@ -115,11 +119,65 @@ const THEMES: &[Theme] = &[
         storm: |storm| storm.delays(Harm::CutOffRequest, 880..) && storm.is_long(),
         ..PLAIN
     },
+    Theme {
+        name: "late acquires",
+        product: |product| product.batch == 1 && product.units() >= 6,
+        cast: |cast| cast.is_busy(),
+        aim: &[Kind::LockAndRead, Kind::Commit],
+        storm: |storm| storm.delays(Harm::CutOffRequest, 200..=1_400) && storm.ambush.chance > 0.1,
+        ..PLAIN
+    },
+    Theme {
+        name: "guesses across a change of rules",
+        product: |product| product.batch > 1 && product.units() >= 12 && !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.changes_rules && cast.newcomers > 0.0,
+        aim: &[Kind::Guess],
+        storm: |storm| storm.ambush.most_delay >= 480,
+        ..PLAIN
+    },
+    Theme {
+        name: "holds that outlive their instance",
+        product: |product| product.rules.hold_seconds.is_some(),
+        cast: |cast| cast.calls_one_instance && cast.most_pause >= 500 && !cast.inspects,
+        storm: |storm| storm.faults.is_empty(),
+        ..PLAIN
+    },
+    Theme {
+        name: "deleting while people buy",
+        cast: |cast| cast.starts_over && cast.most_pause >= 250,
+        aim: &[Kind::SwapRecord],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=880) && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "the catalog in a failover",
+        is_spread: true,
+        cast: |cast| cast.starts_over && cast.most_pause <= 250,
+        aim: &[Kind::SwapRecord],
+        storm: |storm| storm.has(Fault::Promotion) && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "audits",
+        is_spread: true,
+        product: |product| !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.often(Deed::Cancel) && cast.inspects,
+        aim: &[Kind::Summary],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=880),
+    },
+    Theme {
+        name: "the opening",
+        product: |product| product.rules.opens_at.is_some(),
+        cast: |cast| cast.is_busy() && cast.inspects,
+        aim: &[Kind::Read, Kind::SetRules],
+        storm: |storm| storm.has(Fault::Ambush) && storm.ambush.most_delay <= 880,
+        ..PLAIN
+    },
 ];
 
 impl Setting {
-    pub fn draw() -> Self {
-        let theme = dice::chance(0.6).then(|| &THEMES[dice::range(0..THEMES.len())]);
+    pub fn draw(seed: u64) -> Self {
+        let theme = THEMES.get((seed / 4 % PLACES) as usize);
         let Theme { is_spread, product, cast, aim, storm, .. } = theme.unwrap_or(&PLAIN);
         let deployments = [Deployment::Single, Deployment::Replicated, Deployment::Cluster, Deployment::Cluster];
         let deployment = if *is_spread { Deployment::Cluster } else { dice::pick(&deployments) };
