@@ -10,77 +10,77 @@ use crate::run::Workload;
 
 #[rustfmt::skip]
 const IN_THE_SALE: &[(&str, u64)] = &[
-    ("any-change-fails-a-payment", 0), // A confirm's version conflicts with a change that left the items alone.
-    ("audit-reads-sent-first", 0), // The audit reads what was sent before what was received.
-    ("barrier-does-not-write", 0), // The barrier only reads, so its `WAIT` covers nothing.
-    ("catalog-news-without-barrier", 0), // An instance takes one primary's word that a product is new, or unknown.
-    ("catalog-swap-does-not-compare", 0), // A stale change of the catalog replaces a newer one.
-    ("change-is-not-pinned", 0), // A change that is run again after an unknown commit can undo a later one.
+    ("any-change-fails-a-payment", 6), // A confirm's version conflicts with a change that left the items alone.
+    ("audit-reads-sent-first", 61), // The audit reads what was sent before what was received.
+    ("barrier-does-not-write", 8), // The barrier only reads, so its `WAIT` covers nothing.
+    ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
+    ("catalog-swap-does-not-compare", 388), // A stale change of the catalog replaces a newer one.
+    ("change-is-not-pinned", 12_360), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 0), // A commit or a debit is acknowledged before the replicas have it.
-    ("commit-ignores-the-lock", 0), // A commit applies though its grant has ended.
-    ("commit-ignores-the-rules", 0), // A commit applies under rules that have changed since its read.
-    ("creation-overwrites", 0), // A slow creator resets a segment that is selling.
-    ("credit-is-not-cumulative", 0), // A credit counts each time that it is delivered.
-    ("cursor-is-judged-from-memory", 0), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
+    ("commit-ignores-the-lock", 9), // A commit applies though its grant has ended.
+    ("commit-ignores-the-rules", 124), // A commit applies under rules that have changed since its read.
+    ("creation-overwrites", 133), // A slow creator resets a segment that is selling.
+    ("credit-is-not-cumulative", 6), // A credit counts each time that it is delivered.
+    ("cursor-is-judged-from-memory", 9_206), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
     ("debit-in-doubt-is-credited", 0), // A debit is credited though its commit was not confirmed.
-    ("deletion-does-not-stop-sales", 0), // A deletion counts the orders while the sale goes on.
-    ("deletion-does-not-wait-for-sinks", 0), // A deletion erases the events that were made while it stopped the sale.
-    ("deletion-lets-orders-change", 0), // An order is confirmed or cancelled after the sinks were found to have all.
-    ("dropped-link-lowers-the-count", 0), // A deposed primary acknowledges writes, since its replicas have left.
-    ("erasure-leaves-no-tombstone", 0), // A slow creator can bring back a segment of a deleted product.
-    ("escrow-is-never-settled", 0), // Only the instance that began a transfer finishes it.
-    ("escrow-settled-without-barrier", 0), // A debit is credited before it is durable.
-    ("feed-without-barrier", 0), // The feed tells of changes that a failover can undo.
-    ("full-redis-refuses-payments", 0), // A full Redis refuses confirms and cancels too.
+    ("deletion-does-not-stop-sales", 53), // A deletion counts the orders while the sale goes on.
+    ("deletion-does-not-wait-for-sinks", 2_390), // A deletion erases the events that were made while it stopped the sale.
+    ("deletion-lets-orders-change", 598), // An order is confirmed or cancelled after the sinks were found to have all.
+    ("dropped-link-lowers-the-count", 8), // A deposed primary acknowledges writes, since its replicas have left.
+    ("erasure-leaves-no-tombstone", 1_814), // A slow creator can bring back a segment of a deleted product.
+    ("escrow-is-never-settled", 54), // Only the instance that began a transfer finishes it.
+    ("escrow-settled-without-barrier", 4_824), // A debit is credited before it is durable.
+    ("feed-without-barrier", 24), // The feed tells of changes that a failover can undo.
+    ("full-redis-refuses-payments", 17), // A full Redis refuses confirms and cancels too.
     ("guess-does-not-wait", 0), // A guess is acknowledged before the replicas have it.
-    ("guess-ignores-changed-orders", 0), // A guess does not check that an order or an account is as it was read.
-    ("guess-ignores-the-clock", 0), // A guess commits however late it arrives.
-    ("guess-ignores-the-lock", 0), // A guess commits between a holder's read and its commit.
-    ("guess-ignores-the-rules", 0), // A guess commits under rules that have changed.
-    ("guess-ignores-the-stock", 0), // A guess takes units that are not there.
-    ("guess-in-doubt-is-settled-early", 0), // A buyer is refused while their lost guess can still arrive.
-    ("guess-takes-all-for-new", 0), // A guess does not check that its buyers are new.
-    ("holds-are-not-announced", 0), // Only its own instance watches a hold.
+    ("guess-ignores-changed-orders", 2), // A guess does not check that an order or an account is as it was read.
+    ("guess-ignores-the-clock", 2_353), // A guess commits however late it arrives.
+    ("guess-ignores-the-lock", 14), // A guess commits between a holder's read and its commit.
+    ("guess-ignores-the-rules", 44), // A guess commits under rules that have changed.
+    ("guess-ignores-the-stock", 1), // A guess takes units that are not there.
+    ("guess-in-doubt-is-settled-early", 450), // A buyer is refused while their lost guess can still arrive.
+    ("guess-takes-all-for-new", 1), // A guess does not check that its buyers are new.
+    ("holds-are-not-announced", 7_441), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
-    ("late-acquire-revives-a-commit", 0), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
-    ("late-save-counts", 0), // A webhook's place is set back by a save that was given up on.
-    ("line-entry-behind-the-scan", 0), // An entry is served though only the last survey saw it.
-    ("line-forgets-a-winners-units", 0), // Each entry of a round is measured against all the free units.
-    ("line-seed-is-shown-early", 0), // The seed shows once the first segment has ended its part of the draw.
-    ("line-stale-server", 0), // A turn whose instance stalled goes on after a later turn has begun.
-    ("look-up-without-barrier", 0), // A look-up reports an order that a failover can undo.
-    ("new-url-drops-the-undelivered", 0), // A new URL takes over the cursors of the old one, and not its undelivered events.
+    ("late-acquire-revives-a-commit", 376), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
+    ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
+    ("line-entry-behind-the-scan", 16_490), // An entry is served though only the last survey saw it.
+    ("line-forgets-a-winners-units", 65), // Each entry of a round is measured against all the free units.
+    ("line-seed-is-shown-early", 9_474), // The seed shows once the first segment has ended its part of the draw.
+    ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
+    ("look-up-without-barrier", 681), // A look-up reports an order that a failover can undo.
+    ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
-    ("older-rules-are-taken", 0), // A segment takes rules of a lower version.
-    ("one-replica-is-enough", 0), // A write waits for one replica, though another may be promoted.
-    ("opening-goes-by-a-slow-clock", 0), // An instance says `not_open` by its lagging idea of Redis's clock.
-    ("payment-ignores-changed-items", 0), // A confirm pays for items that have changed since its version.
-    ("proof-lives-too-long", 0), // An instance refuses from a proof of any age.
-    ("proof-passes-are-swapped", 0), // A proof reads what came back before what was taken.
-    ("proof-sums-available", 0), // A proof adds up `available`, and misses units between segments.
-    ("proof-without-barrier", 0), // A proof counts orders that a failover can undo.
-    ("refused-request-still-commits", 0), // A request that was told `busy` stays in its batch.
-    ("retry-is-not-looked-up", 0), // A winner's retry is told that the sale has sold out.
-    ("rule-change-does-not-wait", 0), // A change of rules answers while older proofs are in use.
-    ("second-payment-is-taken", 0), // A second payment of a confirmed order is taken for a repeat of the first.
+    ("older-rules-are-taken", 31_488), // A segment takes rules of a lower version.
+    ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
+    ("opening-goes-by-a-slow-clock", 13_281), // An instance says `not_open` by its lagging idea of Redis's clock.
+    ("payment-ignores-changed-items", 45), // A confirm pays for items that have changed since its version.
+    ("proof-lives-too-long", 9), // An instance refuses from a proof of any age.
+    ("proof-passes-are-swapped", 13_558), // A proof reads what came back before what was taken.
+    ("proof-sums-available", 34), // A proof adds up `available`, and misses units between segments.
+    ("proof-without-barrier", 457), // A proof counts orders that a failover can undo.
+    ("refused-request-still-commits", 4_745), // A request that was told `busy` stays in its batch.
+    ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.
+    ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
+    ("second-payment-is-taken", 8), // A second payment of a confirmed order is taken for a repeat of the first.
     ("short-wait-is-success", 0), // A `WAIT` that falls short counts as confirmed.
-    ("swap-ignores-the-limits", 0), // A change of items is checked against no limit.
-    ("transfers-mix-up-variants", 0), // All variants share one total of what was sent.
-    ("twin-is-told-to-wait", 0), // A change is told `must_wait` though its twin has made it.
-    ("unknown-is-taken-for-not-applied", 0), // A commit without an answer is said to have done nothing.
+    ("swap-ignores-the-limits", 102), // A change of items is checked against no limit.
+    ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
+    ("twin-is-told-to-wait", 1_377), // A change is told `must_wait` though its twin has made it.
+    ("unknown-is-taken-for-not-applied", 96), // A commit without an answer is said to have done nothing.
 ];
 
 #[rustfmt::skip]
 const IN_THE_LOCKS: &[(&str, u64)] = &[
-    ("acquire-has-no-deadline", 0), // An acquire that outlives its owner's note takes the lock for nobody.
-    ("cancelled-acquire-keeps-the-lock", 0), // An acquire that is dropped in flight gives nothing back.
-    ("count-down-counts-twice", 0), // A count down that is sent again counts again.
-    ("grant-is-not-replicated", 0), // A failover forgets a grant, and its token repeats.
-    ("is-lost-ignores-the-clock", 0), // A paused holder believes that it still has the lock.
-    ("late-acquire-ignores-the-note", 0), // An acquire that arrives after its release takes the lock for nobody.
-    ("lost-release-says-done", 0), // The release of a lock that was lost succeeds.
-    ("release-is-not-retried", 0), // A release that fails once leaves the lock to its lease.
-    ("resent-release-says-lost", 0), // A release that is sent again does not know that the first one worked.
+    ("acquire-has-no-deadline", 55), // An acquire that outlives its owner's note takes the lock for nobody.
+    ("cancelled-acquire-keeps-the-lock", 107), // An acquire that is dropped in flight gives nothing back.
+    ("count-down-counts-twice", 187), // A count down that is sent again counts again.
+    ("grant-is-not-replicated", 3), // A failover forgets a grant, and its token repeats.
+    ("is-lost-ignores-the-clock", 23), // A paused holder believes that it still has the lock.
+    ("late-acquire-ignores-the-note", 55), // An acquire that arrives after its release takes the lock for nobody.
+    ("lost-release-says-done", 191), // The release of a lock that was lost succeeds.
+    ("release-is-not-retried", 47), // A release that fails once leaves the lock to its lease.
+    ("resent-release-says-lost", 51), // A release that is sent again does not know that the first one worked.
 ];
 
 #[derive(Clone, Copy)]
