@@ -66,6 +66,7 @@ impl AccessFlags {
     }
 
     /// A demo's data is thrown away, so a first `curl` needs no token.
+    #[cfg(feature = "tools")]
     pub fn for_demo(&self) -> Result<Access, UsageError> {
         let access = self.access()?;
         let trust_user_id = self.trust_user_id.unwrap_or(self.listen.ip().is_loopback() && access.jwt.is_none());

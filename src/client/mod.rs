@@ -1,5 +1,7 @@
 //! A typed client of the HTTP API.
 
+#[cfg(feature = "tools")]
+mod measuring;
 mod orders;
 mod sinks;
 
@@ -7,10 +9,10 @@ use std::time::Duration;
 
 use reqwest::{Method, RequestBuilder, Response, Url};
 
-use crate::http::{Problem, ProductList, PurchaseBody, RestockBody, SegmentList};
+use crate::http::{Problem, ProductList, RestockBody};
 use crate::ledger::{FeedLimit, ProductId, RuleChange, Settings};
 use crate::outbound;
-use crate::sale::{AuditReport, Deletion, EventPage, OrderView, ProductView};
+use crate::sale::{AuditReport, Deletion, EventPage, ProductView};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// An audit of millions of orders sends nothing until it ends.
@@ -45,10 +47,6 @@ impl Client {
 
     pub async fn product(&self, id: &ProductId) -> Result<ProductView, ClientError> {
         Ok(send(self.request(Method::GET, &["products", id])).await?.json().await?)
-    }
-
-    pub async fn purchase(&self, purchase: &PurchaseBody) -> Result<OrderView, ClientError> {
-        Ok(send(self.request(Method::POST, &["purchase"]).json(purchase)).await?.json().await?)
     }
 
     pub async fn products(&self) -> Result<ProductList, ClientError> {
@@ -94,14 +92,6 @@ impl Client {
         url.query_pairs_mut()
             .extend_pairs(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| (name, "true")));
         send(self.authorized(Method::DELETE, url)).await.map(drop)
-    }
-
-    pub async fn segments(&self, id: &ProductId) -> Result<SegmentList, ClientError> {
-        Ok(send(self.request(Method::GET, &["products", id, "segments"])).await?.json().await?)
-    }
-
-    pub async fn metrics(&self) -> Result<String, ClientError> {
-        Ok(send(self.request(Method::GET, &["metrics"])).await?.text().await?)
     }
 
     fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {

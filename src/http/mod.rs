@@ -33,10 +33,11 @@ use serde::Serialize;
 pub use access::{Access, Admins, Claim, Expected, JwtVerifier, Keys, Origins, UserRate};
 pub use orders::{AmendBody, CancelBody, ConfirmBody};
 pub use problem::{Code, Problem};
-pub use products::{ProductList, RestockBody, SegmentList};
-pub use purchase::PurchaseBody;
+pub use products::{ProductList, RestockBody};
 pub use server::{Listeners, Patience, listen, serve};
 pub use sinks::SinkList;
+#[cfg(feature = "tools")]
+pub use {products::SegmentList, purchase::PurchaseBody};
 
 use crate::sale::Sales;
 use route::Route;

@@ -38,6 +38,7 @@ pub struct PurchaseBody {
     pub priority: Option<bool>,
 }
 
+#[cfg(feature = "tools")]
 impl PurchaseBody {
     /// One unit of a product without variants.
     pub fn new(product_id: ProductId, user_id: Option<UserId>) -> Self {

@@ -131,6 +131,7 @@ impl Target {
 
 impl Target {
     /// Tells one set of tables from another. It stays the same when a password or a certificate changes.
+    #[cfg(feature = "service")]
     pub fn identity(&self) -> String {
         let first = &self.servers[0];
         let database = first.get_dbname().or(first.get_user());

@@ -50,5 +50,6 @@ pub use orders::{PurchaseRequest, Purchased};
 pub use reports::{Cursor, Export};
 pub use resources::{Options, start_redis_threads};
 pub use sales::{Freshness, Sales};
+#[cfg(feature = "tools")]
 pub use stock::PROOF_LIFETIME;
 pub use views::{AuditReport, EventPage, EventView, LineView, OrderView, ProductView, SegmentView};

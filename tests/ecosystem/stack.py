@@ -85,7 +85,8 @@ class Stack:
             if re.search(path := rf"(?<![\w/.-]){re.escape(mount['target'])}(?![\w.-])", text):
                 text = re.sub(path, str(self.mounted(name, mount)), text)
         for config in self.services[name].get("configs", []):
-            (file := self.folder / config["source"]).write_text(compose_config()["configs"][config["source"]]["content"])
+            file = self.folder / config["source"]
+            file.write_text(compose_config()["configs"][config["source"]]["content"])
             text = text.replace(config["target"], str(file))
         return text
 

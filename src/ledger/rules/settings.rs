@@ -53,6 +53,7 @@ pub struct VariantSettings {
 }
 
 impl Settings {
+    #[cfg(feature = "tools")]
     pub fn with_stock(stock: Stock) -> Self {
         Self { stock: Some(stock), ..Self::default() }
     }

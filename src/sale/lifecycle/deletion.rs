@@ -24,6 +24,7 @@ pub struct Deletion {
     pub discard_events: bool,
 }
 
+#[cfg(feature = "tools")]
 impl Deletion {
     pub const FORCED: Self = Self { force: true, discard_events: false };
 }

@@ -20,6 +20,10 @@ pub struct Attempt<'a> {
     was_in_doubt: bool,
 }
 
+#[expect(
+    clippy::large_enum_variant,
+    reason = "the large one is the usual one, and a box would cost each order an allocation"
+)]
 pub enum Ending {
     /// By the segment. It is never [`Outcome::Short`].
     Decided(Outcome),

@@ -87,14 +87,14 @@ async fn the_variables_of_psql_fill_in_the_url() {
     let place = [("PGHOST", "localhost"), ("PGHOSTADDR", "127.0.0.1"), ("PGPORT", &port), ("PGDATABASE", "postgres")];
     let login = [("PGUSER", "shop"), ("PGPASSWORD", Postgres::PASSWORD), ("PGAPPNAME", "by variables")];
     let with_only = |more: &[(&str, &str)]| sink_in("postgres://", &[&place[..], &login, &strict, more].concat());
-    let _sink = running(with_only(&[("PGSSLROOTCERT", &our_root)])).await;
+    let _sink = running(with_only(&[("PGSSLROOTCERT", our_root)])).await;
     let sessions =
         "SELECT FROM pg_stat_ssl JOIN pg_stat_activity USING (pid) WHERE ssl AND application_name = 'by variables'";
     assert!(!encrypted.rows(sessions).await.is_empty());
-    expect_failure(with_only(&[("PGSSLROOTCERT", &their_root)]), 1, "invalid peer certificate").await;
+    expect_failure(with_only(&[("PGSSLROOTCERT", their_root)]), 1, "invalid peer certificate").await;
 
     std::fs::create_dir(home.path().join(".postgresql")).unwrap();
-    std::fs::copy(&their_root, home.path().join(".postgresql/root.crt")).unwrap();
+    std::fs::copy(their_root, home.path().join(".postgresql/root.crt")).unwrap();
     expect_failure(sink_in(&encrypted.url(), &[("PGSSLMODE", "require")]), 1, "invalid peer certificate").await;
 }
 
