@@ -118,8 +118,8 @@ def test_several_far_instances_hold_and_confirm_every_order(peers, design):
         load = ClosedLoop(requests=400, connections=16, confirms=True)
         turn = take_turn(Arm(design, getattr(stage, design)("replicated"), load, Product(hold_seconds=600)))
         assert (turn.acknowledged, turn.failures) == (400, 0)
-        members = Redis.from_url(cluster.primaries[0].url(is_far=True)).cluster("NODES")
-        assert all(f"127.0.0.1:{primary.port + FAR}" in members for primary in cluster.primaries)
+        members = Redis.from_url(cluster.primaries[0].url(is_far=True), protocol=2).cluster("NODES")
+        assert all(f"127.0.0.1:{primary.port + FAR}" in members for primary in cluster.primaries), members
 
 
 @pytest.mark.parametrize("limit", [throttle.throttled, throttle.duty_cycle])
