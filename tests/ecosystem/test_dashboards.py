@@ -69,10 +69,13 @@ def test_the_files_are_what_their_source_builds(tmp_path):
     assert built == {file.name: file.read_text() for file in FILES}, "run `make dashboards`"
 
 
-def test_grafanas_own_types_keep_all_that_the_panels_say():
+def test_grafanas_own_types_keep_all_that_the_files_say(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "grafana/source")
+    from build import for_the_pinned_grafana
+
     assert [board.title for board in DASHBOARDS] == ["Locks", "Sale"]
     for file, board in zip(FILES, DASHBOARDS, strict=True):
-        assert json.loads(JSONEncoder().encode(board))["panels"] == json.loads(file.read_text())["panels"]
+        assert json.loads(for_the_pinned_grafana(JSONEncoder().encode(board))) == json.loads(file.read_text())
 
 
 def test_the_files_match_the_schema_of_the_grafana_that_compose_pins(tmp_path):
