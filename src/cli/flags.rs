@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use bytesize::{ByteSize, GIB};
 
 use super::access_flags::AccessFlags;
 use super::log::LogFlags;
 use super::redis_flags::POLICY;
 use crate::sale::{Options, Sales, start_redis_threads};
-use crate::store::{Durability, Policy, Seeds, Store};
+use crate::store::{Durability, Policy, Seeds, Servers, Store};
 use crate::telemetry;
 use crate::threads::Threads;
 
@@ -37,6 +38,10 @@ pub struct ServiceFlags {
     #[arg(long, env = "SECKILL_REQUEST_TIMEOUT", value_name = "DURATION", default_value = "2s", value_parser = request_timeout)]
     request_timeout: Duration,
 
+    /// How much of its latest commits the instance keeps, to put back what Redis loses
+    #[arg(long, env = "SECKILL_JOURNAL_SIZE", value_name = "SIZE", default_value = "16MiB", value_parser = journal_size)]
+    journal_size: usize,
+
     /// For benchmarks: sleep this long inside the lock for each order
     #[arg(long, env = "SECKILL_SIMULATE_WORK", value_name = "DURATION", default_value = "0ms", value_parser = simulated_work)]
     simulate_work: Duration,
@@ -62,11 +67,23 @@ impl From<DurabilityFlag> for Durability {
 impl ServiceFlags {
     pub fn open_sales(&self, redis: Seeds) -> Result<Arc<Sales>> {
         telemetry::install();
-        let Self { request_timeout, simulate_work: simulated_work, .. } = *self;
+        let Self { request_timeout, simulate_work: simulated_work, journal_size, .. } = *self;
         let (durability, min_replicas) = (self.durability.into(), self.min_replicas.into());
-        let policy =
-            Policy { durability, min_replicas, refuses_eviction: true, migration_patience: request_timeout, ..POLICY };
-        let options = Options { request_timeout, simulated_work, does_upkeep: true, callers: Some(Threads::current()) };
+        let policy = Policy {
+            servers: Servers::Admitted,
+            durability,
+            min_replicas,
+            refuses_eviction: true,
+            patience: request_timeout,
+            ..POLICY
+        };
+        let options = Options {
+            request_timeout,
+            simulated_work,
+            does_upkeep: true,
+            journal_size,
+            callers: Some(Threads::current()),
+        };
         Ok(Sales::open(Store::open(redis, policy, start_redis_threads()?), options))
     }
 }
@@ -81,6 +98,13 @@ fn idle_timeout(text: &str) -> Result<Duration, String> {
 
 fn simulated_work(text: &str) -> Result<Duration, String> {
     duration_between(text, Duration::ZERO, Duration::from_secs(60))
+}
+
+fn journal_size(text: &str) -> Result<usize, String> {
+    // A bare 16 is more likely meant as MiB than as bytes.
+    let size = text.trim().parse::<ByteSize>().ok().filter(|size| size.0 == 0 || text.contains(char::is_alphabetic));
+    let size = size.ok_or("write it with a unit, as 512KiB, 16MiB or 1GiB")?;
+    usize::try_from(size.0).ok().filter(|_| size.0 <= 4 * GIB).ok_or("it must be at most 4GiB".into())
 }
 
 fn duration_between(text: &str, least: Duration, most: Duration) -> Result<Duration, String> {

@@ -7,8 +7,9 @@ use super::redis_flags::RedisFlags;
 use super::signals::stop_requested;
 use crate::http::{self, Patience};
 
-/// How long the first requests wait in the backlog for Redis to be found.
+/// How long the first requests wait in the backlog for Redis to be found, and then for it to be admitted.
 const START_PATIENCE: Duration = Duration::from_secs(1);
+const ADMISSION_PATIENCE: Duration = Duration::from_secs(2);
 /// With the drain and the release of locks, a stop takes under 10 s.
 const STOP_NOTICE: Duration = Duration::from_secs(1);
 
@@ -26,11 +27,14 @@ pub async fn run(Flags { redis, service }: Flags) -> Result<()> {
     let stop = stop_requested()?;
     let listeners = service.access.bind()?;
     let sales = service.open_sales(seeds)?;
-    let store = sales.store().clone();
+    let store = sales.store().before_admission();
 
     let found = store.wait_until_reachable(START_PATIENCE).await;
     match &found {
-        Ok(()) => store.check_fitness().await?,
+        Ok(()) => {
+            store.check_fitness().await?;
+            let _told_by_readyz = sales.store().wait_until_reachable(ADMISSION_PATIENCE).await;
+        }
         Err(error) => tracing::warn!("answering `unavailable` until Redis can be used: {error}"),
     }
     let check_once_found = async {

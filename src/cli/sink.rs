@@ -16,7 +16,7 @@ use crate::postgres::Target;
 use crate::sale::{Options, Sales};
 use crate::sink::webhook::{self, Endpoint, EventType, Start, Webhook};
 use crate::sink::{self, Progress, table};
-use crate::store::{Durability, Policy, Seeds, Store};
+use crate::store::{Durability, Policy, Seeds, Servers, Store};
 use crate::threads::Threads;
 
 /// How long Redis may take to be found at the start, and then for each read.
@@ -111,14 +111,14 @@ pub async fn run(flags: Flags) -> Result<()> {
 }
 
 async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> {
-    let policy = Policy { durability, migration_patience: REDIS_PATIENCE, ..POLICY };
-    let store = Store::open(seeds, policy, Threads::current());
-    while let Err(error) = store.wait_until_reachable(REDIS_PATIENCE).await {
+    let policy = Policy { servers: Servers::Admitted, durability, patience: REDIS_PATIENCE, ..POLICY };
+    let (request_timeout, simulated_work) = (REDIS_PATIENCE, Duration::ZERO);
+    let options = Options { request_timeout, simulated_work, does_upkeep: false, journal_size: 0, callers: None };
+    let sales = Sales::open(Store::open(seeds, policy, Threads::current()), options);
+    while let Err(error) = sales.store().wait_until_reachable(REDIS_PATIENCE).await {
         if !error.is_loading() {
             return Err(error).context("cannot use Redis");
         }
     }
-    let options =
-        Options { request_timeout: REDIS_PATIENCE, simulated_work: Duration::ZERO, does_upkeep: false, callers: None };
-    Ok(Sales::open(store, options))
+    Ok(sales)
 }

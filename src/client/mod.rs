@@ -1,5 +1,6 @@
 //! A typed client of the HTTP API.
 
+mod backup;
 #[cfg(feature = "tools")]
 mod measuring;
 mod orders;

@@ -1,6 +1,7 @@
 //! The HTTP API.
 
 mod access;
+mod backup;
 mod export;
 mod health;
 mod idle;

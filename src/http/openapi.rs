@@ -70,7 +70,7 @@ impl Schemas {
             },
         });
         if let Some((schema, required)) = route.body {
-            let content = json!({"application/json": {"schema": schema(&mut self.requests)}});
+            let content = json!({route.body_type: {"schema": schema(&mut self.requests)}});
             described["requestBody"] = json!({"required": required, "content": content});
         }
         described

@@ -46,6 +46,8 @@ codes! {
     ProductExists "product_exists" 409,
     ProductHasOrders "product_has_orders" 409,
     SinkBehind "sink_behind" 409,
+    NotHalted "not_halted" 409,
+    SourcesFallShort "sources_fall_short" 409,
     OrderExpired "order_expired" 409,
     OrderCancelled "order_cancelled" 409,
     OrderConfirmed "order_confirmed" 409,
@@ -110,11 +112,14 @@ impl From<SaleError> for Problem {
             SaleError::ProductExists(_) => Code::ProductExists,
             SaleError::ProductHasOrders(_) => Code::ProductHasOrders,
             SaleError::SinkBehind(_) => Code::SinkBehind,
+            SaleError::NotHalted(_) => Code::NotHalted,
+            SaleError::SourcesFallShort(_) => Code::SourcesFallShort,
             SaleError::SinkNotFound => Code::SinkNotFound,
             SaleError::CursorInvalid(_) => Code::CursorInvalid,
             SaleError::Busy(_) => Code::Busy,
             SaleError::Unavailable(_)
             | SaleError::SegmentMissing { .. }
+            | SaleError::Halted(_)
             | SaleError::Unreadable(_)
             | SaleError::Unbalanced { .. } => Code::Unavailable,
             SaleError::OutcomeUnknown(_) => Code::OutcomeUnknown,

@@ -31,6 +31,7 @@ pub struct Route {
     pub summary: &'static str,
     /// With whether it is required.
     pub body: Option<(SchemaOf, bool)>,
+    pub body_type: &'static str,
     pub query: Option<SchemaOf>,
     pub takes_key: bool,
     /// Whether the pages of `--cors-origin` may call it.
@@ -66,6 +67,7 @@ pub fn route<T: 'static>(
         caller,
         summary,
         body,
+        body_type: "application/json",
         query,
         takes_key,
         is_for_pages,
@@ -149,6 +151,10 @@ impl Route {
 
     pub fn optional_body<T: JsonSchema>(self) -> Self {
         Self { body: Some((SchemaGenerator::subschema_for::<T>, false)), ..self }
+    }
+
+    pub fn optional_text_body(self, body_type: &'static str) -> Self {
+        Self { body: Some((String::json_schema, false)), body_type, ..self }
     }
 
     pub fn query<T: JsonSchema>(self) -> Self {

@@ -1,6 +1,7 @@
 //! The one table of routes. It gives both the router and the OpenAPI document.
 
 use super::Code::{self, *};
+use super::backup::{self, RestoreQuery};
 use super::export::{self, ExportQuery, FeedQuery};
 use super::health::{self, Health};
 use super::orders::{self, AmendBody, CancelBody, ConfirmBody, OrderList};
@@ -11,7 +12,7 @@ use super::route::{Route, route};
 use super::sinks::{self, SinkList};
 use super::{openapi, page};
 use crate::ledger::{RuleChange, Settings};
-use crate::sale::{AuditReport, EventPage, OrderView, ProductView};
+use crate::sale::{AuditReport, EventPage, OrderView, ProductView, RestoreReport};
 
 const OF_TAKING_UNITS: &[Code] =
     &[VariantNotFound, SoldOut, NotEnoughStock, LimitReached, NotOpen, Paused, Closed, RateLimited];
@@ -112,6 +113,15 @@ pub fn routes() -> Vec<Route> {
         route("GET /products/{id}/audit", products::audit, "audit", Admin)
             .about("Recount the stock from the orders")
             .json::<AuditReport>(200, "What the recount found"),
+        route("GET /products/{id}/backup", backup::back_up, "backUpProduct", Admin)
+            .about("Back up a product, with its secret and seed; needs every scope")
+            .text("application/x-ndjson", "The product, its restocks and its orders. A failure aborts the connection"),
+        route("POST /products/{id}/restore", backup::restore, "restoreProduct", Admin)
+            .about("Make a halted or an absent product whole, from what Redis has and from a backup; needs every scope")
+            .query::<RestoreQuery>()
+            .optional_text_body("application/x-ndjson")
+            .json::<RestoreReport>(200, "It is whole, and paused")
+            .errors(&[NotHalted, SourcesFallShort]),
         route("GET /sinks", sinks::list, "listSinks", Admin)
             .about("List the sinks that deletions wait for")
             .json::<SinkList>(200, "Each sink that was seen in the last 7 days, and has not retired")

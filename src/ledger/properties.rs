@@ -292,7 +292,8 @@ impl World {
                 waiting: 0,
                 sent: stored.sent.clone(),
                 received: stored.received.clone(),
-                restocks: stored.restocks.values().copied().collect(),
+                restocks: stored.restocks.clone(),
+                ..Summary::default()
             };
             assert_eq!(recount.finish(&summary, &stored.rules.variants), []);
         }

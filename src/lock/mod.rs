@@ -77,7 +77,9 @@ pub use reentrant::Reentrant;
 pub use crate::store::Durability;
 
 #[cfg(feature = "service")]
-pub(crate) use on_redis::{AcquireScript, Elided, ElisionScript, Grant, ReleaseScript, Released, WhenFull};
+pub(crate) use on_redis::{
+    AcquireScript, Elided, ElisionScript, Grant, ReleaseScript, Released, WhenFull, reply_of_body,
+};
 
 /// Something that can be held, on any back end.
 ///

@@ -1,6 +1,6 @@
 //! Why a request of the sale fails.
 
-use crate::ledger::{Breach, Invalid, ProductId, Refusal, SegmentIndex, VariantId};
+use crate::ledger::{Breach, HaltCause, Invalid, ProductId, Refusal, SegmentIndex, VariantId};
 use crate::store::StoreError;
 use crate::threads::RuntimeGone;
 
@@ -36,6 +36,14 @@ pub enum SaleError {
     Unavailable(String),
     #[error("segment {segment} of product `{product}` is missing from Redis")]
     SegmentMissing { product: ProductId, segment: SegmentIndex },
+    #[error("the product is halted, since {0}; `seckill product restore` makes it whole")]
+    Halted(HaltCause),
+    #[error("product `{0}` is not halted, and only a halted or an absent product can be restored")]
+    NotHalted(ProductId),
+    #[error(
+        "nothing is restored, since orders or restocks may still be missing: {0}; add a source, or ?accept_loss=true"
+    )]
+    SourcesFallShort(String),
     #[error("stored data cannot be read: {0}")]
     Unreadable(String),
     #[error("the numbers of segment {segment} do not add up, so it changes nothing; run the audit: {breach}")]
@@ -49,12 +57,20 @@ impl SaleError {
     pub const QUEUE_FULL: Self = Self::Busy("too many requests are waiting");
     pub const TOO_LATE: Self = Self::Busy("the request would not be served within the request timeout");
 
+    /// Until the product has been healed or halted.
+    pub(super) fn forgotten(product: &ProductId) -> Self {
+        Self::Unavailable(format!(
+            "Redis has lost writes of product `{product}`, and the instances try to put them back"
+        ))
+    }
+
     /// Once a request has written something, a failure no longer means that it did nothing.
     pub(super) fn after_a_write(self) -> Self {
         match self {
             Self::Busy(_)
             | Self::Unavailable(_)
             | Self::SegmentMissing { .. }
+            | Self::Halted(_)
             | Self::Unreadable(_)
             | Self::Unbalanced { .. } => Self::OutcomeUnknown(self.to_string()),
             other => other,

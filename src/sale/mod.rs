@@ -8,6 +8,8 @@ mod error;
 
 mod deadline;
 
+mod witness;
+
 mod resources;
 
 mod queue;
@@ -42,6 +44,10 @@ mod lifecycle;
 
 mod upkeep;
 
+mod recovery;
+
+pub mod backup;
+
 mod sales;
 
 pub use error::SaleError;
@@ -52,4 +58,4 @@ pub use resources::{Options, start_redis_threads};
 pub use sales::{Freshness, Sales};
 #[cfg(feature = "tools")]
 pub use stock::PROOF_LIFETIME;
-pub use views::{AuditReport, EventPage, EventView, LineView, OrderView, ProductView, SegmentView};
+pub use views::{AuditReport, EventPage, EventView, LineView, OrderView, ProductView, RestoreReport, SegmentView};

@@ -1,11 +1,13 @@
 //! What every product of an instance shares.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::runtime;
 use tokio::task::yield_now;
 
+use super::witness::Witness;
 use crate::lock;
 use crate::store::Store;
 use crate::threads::Threads;
@@ -21,6 +23,8 @@ pub struct Options {
     pub simulated_work: Duration,
     /// Whether to expire holds and finish abandoned changes, which a mere reader need not.
     pub does_upkeep: bool,
+    /// How many bytes of its latest commits the instance keeps, to put back what Redis loses.
+    pub journal_size: usize,
     /// The threads that send the requests, if they are not the store's.
     pub callers: Option<Threads>,
 }
@@ -28,6 +32,7 @@ pub struct Options {
 pub struct Resources {
     pub store: Store,
     pub locks: lock::Client,
+    pub witness: Arc<Witness>,
     pub options: Options,
 }
 

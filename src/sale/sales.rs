@@ -3,24 +3,29 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::FutureExt;
+use futures_util::stream::BoxStream;
+use futures_util::{FutureExt, Stream};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use super::backup::{self, Restorer};
 use super::catalog::{Catalog, Listing, Name};
 use super::deadline::{by_deadline, write_by_deadline};
 use super::error::SaleError;
 use super::lifecycle::{self, Deletion};
 use super::orders::{self, FoundOrder, PurchaseRequest, Purchased};
 use super::product::Product;
+use super::recovery::Recovery;
 use super::reports::{self, Auditor, Cursor, Export, ExportRoom, Scraper};
 use super::resources::{Options, Resources};
 use super::sinks::{SinkId, SinkView, Sinks};
 use super::stock::PROOF_LIFETIME;
 use super::upkeep::Upkeep;
-use super::views::{self, AuditReport, EventPage, OrderView, ProductView, SegmentView};
+use super::views::{self, AuditReport, EventPage, OrderView, ProductView, RestoreReport, SegmentView};
+use super::witness::Witness;
 use crate::ledger::{
-    Cart, IdempotencyKey, OrderId, ProductId, RuleChange, Scope, Settings, Status, Units, UserId, VariantId, Wish,
+    Cart, Edition, IdempotencyKey, Invalid, Mark, OrderId, ProductId, RuleChange, Scope, Settings, Status, Units,
+    UserId, VariantId, Wish,
 };
 use crate::lock;
 use crate::store::{Ack, Store};
@@ -43,16 +48,21 @@ pub struct Sales {
     scraper: Arc<Scraper>,
     exports: ExportRoom,
     auditor: Auditor,
+    restorer: Restorer,
+    _recovery: Recovery,
 }
 
 impl Sales {
     pub fn open(store: Store, options: Options) -> Arc<Self> {
-        let resources = Arc::new(Resources { locks: lock::Client::on(store.clone()), store, options });
+        let (locks, witness) = (lock::Client::on(store.clone()), Witness::new(options.journal_size).into());
+        let resources = Arc::new(Resources { store, locks, witness, options });
         let (added, additions) = mpsc::unbounded_channel();
         let catalog = Arc::new(Catalog::new(&resources, added));
         let scraper = Arc::new(Scraper::new(&catalog));
         let upkeep = Upkeep::start(&catalog, &scraper, additions);
-        Arc::new(Self { resources, catalog, upkeep, scraper, exports: ExportRoom::new(), auditor: Auditor::new() })
+        let (exports, auditor, restorer) = (ExportRoom::new(), Auditor::new(), Restorer::new());
+        let _recovery = Recovery::start(&catalog, &upkeep);
+        Arc::new(Self { resources, catalog, upkeep, scraper, exports, auditor, restorer, _recovery })
     }
 
     /// Takes no more locks, and completes once every lock is released.
@@ -184,7 +194,12 @@ impl Sales {
         };
         let view = |listing: Arc<Listing>| async move {
             let product = listing.product();
-            let proof = product.proofs.since(not_before, Scope::All).await?;
+            let proof = match product.proofs.since(not_before, Scope::All).await {
+                Err(error) if error.is_damage() && self.is_still_halted(&listing).await => {
+                    return Box::pin(views::view_of_readable_segments(&product)).await;
+                }
+                proof => proof?,
+            };
             if proof.sum().held > 0 {
                 // These holds may never have been announced. Whoever looks at them should not wait for a sweep.
                 drop(self.upkeep.announce(&listing, Instant::now()));
@@ -193,6 +208,12 @@ impl Sales {
         };
         let deadline = self.deadline();
         by_deadline(deadline, self.with_product(Name::Id(id.clone()), deadline, view)).await
+    }
+
+    /// The segments of a product that has been restored look like lost ones.
+    async fn is_still_halted(&self, listing: &Arc<Listing>) -> bool {
+        let id = || Name::Id(listing.blueprint.id.clone());
+        listing.rules.is_halted() && self.catalog.fetch(id()).await.is_ok_and(|found| Arc::ptr_eq(&found, listing))
     }
 
     async fn product_even_if_damaged(&self, id: &ProductId) -> Result<ProductView, SaleError> {
@@ -250,6 +271,42 @@ impl Sales {
         self.auditor.audit(&self.catalog, id).await
     }
 
+    /// Its lines, a page at a time.
+    pub async fn back_up(&self, id: &ProductId) -> Result<BoxStream<'static, Result<Vec<u8>, SaleError>>, SaleError> {
+        by_deadline(self.deadline(), async {
+            backup::back_up(&self.exports, self.catalog.fetch_or_recall(id).await?).await
+        })
+        .await
+    }
+
+    /// It has no deadline, since its time grows with its sources.
+    pub async fn restore(
+        &self,
+        id: &ProductId,
+        accepts_loss: bool,
+        lines: impl Stream<Item = Result<String, Invalid>> + Unpin,
+    ) -> Result<RestoreReport, SaleError> {
+        let restored = self.restorer.restore(&self.catalog, id, accepts_loss, lines).await?;
+        let product = self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?;
+        Ok(RestoreReport {
+            product,
+            added: restored.added,
+            raised: restored.raised,
+            doubted_segments: restored.doubted_segments,
+        })
+    }
+
+    /// For a witness that outlives the instances. If Redis has less than these marks, the product is healed or halted.
+    pub fn recall(&self, edition: Edition, marks: &[Mark]) {
+        let listing = self.catalog.cached(&Name::Creation(edition.creation));
+        let Some(listing) = listing.filter(|listing| listing.blueprint.edition() == edition) else { return };
+        let seen = self.resources.witness.seen_of(edition, listing.blueprint.segment_count());
+        // Reads of a halted product raise no alarm, and its halt must record these marks too.
+        if seen.iter().zip(marks).filter(|(seen, mark)| seen.recall(mark)).count() > 0 && listing.rules.is_halted() {
+            self.resources.witness.suspect(edition.creation);
+        }
+    }
+
     pub fn record_purchase(&self, product: Option<&ProductId>, outcome: &'static str, took: Duration) {
         self.scraper.record_purchase(product, outcome, took);
     }
@@ -275,7 +332,7 @@ impl Sales {
     }
 
     /// Acts on the cached product. A missing segment may mean that the product was deleted, and
-    /// perhaps made again, so then the catalog is asked.
+    /// perhaps made again, and a halted product may have been restored. So then the catalog is asked.
     async fn with_product<T, F>(
         &self,
         name: Name,
@@ -292,13 +349,13 @@ impl Sales {
             None => fetch().await?,
         };
         loop {
-            let tried = listing.blueprint.creation;
+            let tried = listing.blueprint.edition();
             let missing = match act(listing).await {
-                Err(missing @ SaleError::SegmentMissing { .. }) => missing,
+                Err(missing @ (SaleError::SegmentMissing { .. } | SaleError::Halted(_))) => missing,
                 result => return result,
             };
             listing = fetch().await?;
-            if listing.blueprint.creation == tried {
+            if listing.blueprint.edition() == tried {
                 return Err(missing);
             }
         }

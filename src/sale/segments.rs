@@ -23,8 +23,7 @@ pub struct Segments {
 impl Segments {
     pub fn new(blueprint: Arc<Blueprint>, rules: Arc<KnownRules>, resources: &Arc<Resources>) -> Self {
         let metrics = Arc::new(ProductMetrics::lazy(&blueprint.id));
-        let segment =
-            |index| Segment::new(Stored::new(&blueprint, index, &rules, &resources.store), resources, &metrics);
+        let segment = |index| Segment::new(Stored::new(&blueprint, index, &rules, resources), resources, &metrics);
         let all = blueprint.segment_indexes().map(segment).collect();
         Self { blueprint, rules, resources: Arc::clone(resources), metrics, all }
     }
@@ -72,7 +71,7 @@ impl Segments {
         let calls: Vec<Call> = calls.collect();
         let mut replies = resources.store.run_all::<Value>(&calls, ack).await.into_iter();
         let snapshots = |all: &&Self| {
-            all.stored().zip(&mut replies).map(|(segment, reply)| segment.snapshot_of(&reads, reply?)).collect()
+            all.stored().zip(&mut replies).map(|(segment, reply)| segment.snapshot_of(&reads, reply?, ack)).collect()
         };
         products.iter().map(snapshots).collect()
     }
@@ -87,13 +86,13 @@ impl Segments {
         let replies = self.run::<Value>(|segment| segment.lanes_call(depth), ack).await;
         self.stored()
             .zip(replies)
-            .map(|(segment, reply)| segment.lanes_of(reply?))
+            .map(|(segment, reply)| segment.lanes_of(reply?, ack))
             .collect::<Result<_, _>>()
             .map(Survey)
     }
 
     pub async fn summaries(&self, ack: Ack) -> Vec<Result<Summary, SaleError>> {
         let replies = self.run::<Value>(Stored::summary_call, ack).await;
-        self.stored().zip(replies).map(|(segment, reply)| segment.summary_of(reply?)).collect()
+        self.stored().zip(replies).map(|(segment, reply)| segment.summary_of(reply?, ack)).collect()
     }
 }

@@ -20,7 +20,7 @@ use crate::sale::sinks::Message;
 use crate::sale::{Options, Sales};
 use crate::sink::Progress;
 use crate::sink::webhook::{self, EventType, Failure, Receiver, Webhook};
-use crate::store::{Policy, SettingNames, Store};
+use crate::store::{Policy, Servers, SettingNames, Store};
 use crate::{lock, planted, random};
 
 const ADMIN_TOKEN: &str = "simulated";
@@ -57,8 +57,14 @@ pub struct Instance {
 
 impl Instance {
     pub fn start(threads: &Threads, urls: &str, request_timeout: Duration) -> Self {
-        let store = open(threads, urls, Policy { migration_patience: request_timeout, ..POLICY });
-        let options = Options { request_timeout, simulated_work: Duration::ZERO, does_upkeep: true, callers: None };
+        let store = open(threads, urls, Policy { servers: Servers::Admitted, patience: request_timeout, ..POLICY });
+        let options = Options {
+            request_timeout,
+            simulated_work: Duration::ZERO,
+            does_upkeep: true,
+            journal_size: 1 << 20,
+            callers: None,
+        };
         let access = Access { admins: Admins::with_token(Some(ADMIN_TOKEN)), trust_user_id: true, ..Access::default() };
         let sales = Sales::open(store, options);
         let routes = http::router(Arc::new(http::App::new(Arc::clone(&sales), access.into(), Audience::Everyone)));

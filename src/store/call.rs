@@ -1,7 +1,9 @@
-use redis::{Cmd, ToRedisArgs};
+use std::sync::{Arc, OnceLock};
+
+use redis::{Arg, Cmd, ToRedisArgs, Value};
 use tokio::time::Instant;
 
-use super::Slot;
+use super::{ServerId, Slot};
 
 /// How far a call must have got before its reply is believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +30,9 @@ impl Script {
     }
 }
 
+/// Gets a call's reply even if the replicas do not confirm the call.
+pub type Receipt = Arc<OnceLock<Value>>;
+
 /// One command or script, and the slot that it must reach.
 pub struct Call {
     pub(super) slot: Slot,
@@ -35,6 +40,9 @@ pub struct Call {
     pub(super) script: Option<&'static Script>,
     pub(super) is_urgent: bool,
     deadline: Option<Instant>,
+    /// Which of the command's words is to name the server that it reaches.
+    server_at: Option<usize>,
+    pub(super) receipt: Option<Receipt>,
 }
 
 impl Call {
@@ -43,14 +51,18 @@ impl Call {
     pub fn plain(name: &str, key: &str) -> Self {
         let mut command = redis::cmd(name);
         command.arg(key);
-        Self { slot: Slot::of(key), command, script: None, is_urgent: false, deadline: None }
+        Self::new(key, command, None)
     }
 
     /// A script on one or more keys, all of one slot.
     pub fn script(script: &'static Script, keys: &[&str]) -> Self {
         let mut command = redis::cmd("EVALSHA");
         command.arg(&script.sha).arg(keys.len()).arg(keys);
-        Self { slot: Slot::of(keys[0]), command, script: Some(script), is_urgent: false, deadline: None }
+        Self::new(keys[0], command, Some(script))
+    }
+
+    fn new(key: &str, command: Cmd, script: Option<&'static Script>) -> Self {
+        Self { slot: Slot::of(key), command, script, is_urgent: false, deadline: None, server_at: None, receipt: None }
     }
 
     #[must_use]
@@ -61,6 +73,20 @@ impl Call {
 
     pub fn push(&mut self, value: impl ToRedisArgs) {
         self.command.arg(value);
+    }
+
+    /// Adds an argument that is the [`ServerId`] of whichever server the call reaches.
+    #[cfg(feature = "service")]
+    #[must_use]
+    pub fn arg_of_server(self) -> Self {
+        let server_at = Some(self.command.args_iter().len());
+        Self { server_at, ..self }.arg("")
+    }
+
+    #[cfg(feature = "service")]
+    #[must_use]
+    pub fn with_receipt(self, receipt: &Receipt) -> Self {
+        Self { receipt: Some(Arc::clone(receipt)), ..self }
     }
 
     /// Sends the call on connections that other work cannot use up.
@@ -82,9 +108,22 @@ impl Call {
         self.deadline.is_some_and(|deadline| deadline < Instant::now())
     }
 
-    pub(super) fn command(&self, server_clock: impl Fn(Instant) -> i64) -> Cmd {
-        let mut command = self.command.clone();
+    pub(super) fn command(&self, server: Option<&ServerId>, server_clock: impl Fn(Instant) -> i64) -> Cmd {
+        let mut command = match self.server_at.zip(server) {
+            Some((at, server)) => self.with_word(at, server.as_str()),
+            None => self.command.clone(),
+        };
         command.arg(self.deadline.map(server_clock));
+        command
+    }
+
+    fn with_word(&self, at: usize, new: &str) -> Cmd {
+        let words = || self.command.args_iter().map(|word| if let Arg::Simple(bytes) = word { bytes } else { &[] });
+        // With room for a deadline, since growing would copy a whole batch again.
+        let mut command = Cmd::with_capacity(words().len() + 1, words().map(<[u8]>::len).sum::<usize>() + 64);
+        for (index, word) in words().enumerate() {
+            command.arg(if index == at { new.as_bytes() } else { word });
+        }
         command
     }
 }

@@ -10,6 +10,8 @@ pub enum StoreError {
     Unknown(Arc<str>),
 }
 
+const ANOTHER_SERVER: &str = "another server has taken the place of Redis at";
+
 impl StoreError {
     pub fn not_applied(cause: impl Display) -> Self {
         Self::NotApplied(cause.to_string().into())
@@ -17,6 +19,14 @@ impl StoreError {
 
     pub fn unknown(cause: impl Display) -> Self {
         Self::Unknown(cause.to_string().into())
+    }
+
+    pub(super) fn another_server(address: &str) -> Self {
+        Self::not_applied(format!("{ANOTHER_SERVER} {address}"))
+    }
+
+    pub(super) fn is_of_another_server(&self) -> bool {
+        matches!(self, Self::NotApplied(cause) if cause.starts_with(ANOTHER_SERVER))
     }
 
     /// The key holds another type of value, which no retry will mend.

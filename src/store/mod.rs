@@ -2,6 +2,8 @@
 //!
 //! A single Redis is a map of one shard, so nothing above this module tells it from a cluster.
 
+#[cfg(feature = "service")]
+mod admitting;
 mod call;
 mod channel;
 mod error;
@@ -18,6 +20,7 @@ mod round_trip;
 mod seeds;
 mod sentinel;
 mod server;
+mod server_id;
 mod slot;
 mod subscriptions;
 mod topology;
@@ -31,12 +34,15 @@ use futures_util::future::join_all;
 use redis::{FromRedisValue, Value};
 use tokio::time::{Instant, sleep, timeout};
 
+#[cfg(feature = "service")]
+pub use call::Receipt;
 pub use call::{Ack, Call, Script};
 pub use channel::Listener;
 pub use error::StoreError;
 pub use node::Node;
-pub use policy::{Durability, Policy, SettingNames};
+pub use policy::{Durability, Policy, Servers, SettingNames};
 pub use seeds::{Seeds, Tls};
+pub use server_id::ServerId;
 pub use slot::Slot;
 pub use topology::Topology;
 
@@ -44,7 +50,8 @@ use crate::threads::Threads;
 use round_trip::Progress;
 use watcher::Watchers;
 
-/// A call that Redis refused without running is sent at most this many times, unless its slot is moving.
+/// A call that Redis refused without running is sent at most this many times, unless its slot is moving or
+/// its server waits to be admitted.
 const MAX_ATTEMPTS: u32 = 8;
 /// Grows with each attempt, to 280 ms in all: enough to follow a redirect, not to outlast a failover.
 const RETRY_PAUSE: Duration = Duration::from_millis(10);
@@ -71,10 +78,10 @@ impl Store {
 
     /// Succeeds while any primary answers, since one dead shard does not stop the others.
     pub fn check_reachable(&self) -> Result<(), StoreError> {
-        if self.topology().primaries().iter().any(|node| node.health().is_ok()) {
-            return Ok(());
-        }
-        Err(self.watchers.why_no_primary())
+        let topology = self.topology();
+        let answering = topology.primaries().iter().filter(|node| node.health().is_ok());
+        let usable = answering.map(|node| self.policy.server_to_use(node).map(drop)).reduce(Result::or);
+        usable.unwrap_or_else(|| Err(self.watchers.why_no_primary()))
     }
 
     /// Some primary's clock, in ms.
@@ -95,7 +102,8 @@ impl Store {
 
     /// Waits until every primary has answered, or for `patience` and then until one has.
     pub async fn wait_until_reachable(&self, patience: Duration) -> Result<(), StoreError> {
-        let all_answer = || self.topology().primaries().iter().all(|node| node.health().is_ok());
+        let is_usable = |node: &Arc<Node>| node.health().is_ok() && self.policy.server_to_use(node).is_ok();
+        let all_answer = || self.topology().primaries().iter().all(is_usable);
         let polling = async {
             while self.check_reachable().is_err() || !all_answer() {
                 sleep(RETRY_PAUSE).await;
@@ -128,7 +136,7 @@ impl Store {
             self.send_pending(calls, ack, &mut progress).await;
             for (index, progress) in progress.iter_mut().enumerate().filter(|(_, progress)| progress.is_pending()) {
                 has_run[index] |= matches!(progress, Progress::NeedsBarrier(_));
-                attempts[index] += u32::from(!self.is_waiting_for_a_move(&calls[index], progress, started));
+                attempts[index] += u32::from(!self.is_worth_waiting(&calls[index], progress, started));
                 if attempts[index] == MAX_ATTEMPTS || calls[index].is_overdue() {
                     *progress = Progress::Final(progress.clone().into_result());
                 }
@@ -148,9 +156,9 @@ impl Store {
         progress.into_iter().zip(has_run).map(|call| result(call).and_then(parse)).collect()
     }
 
-    fn is_waiting_for_a_move(&self, call: &Call, progress: &Progress, started: Instant) -> bool {
-        matches!(progress, Progress::Migrating(_) | Progress::NeedsBarrier(_))
-            && started.elapsed() < self.policy.migration_patience
+    fn is_worth_waiting(&self, call: &Call, progress: &Progress, started: Instant) -> bool {
+        matches!(progress, Progress::Migrating(_) | Progress::NeedsBarrier(_) | Progress::Unadmitted(_))
+            && started.elapsed() < self.policy.patience
             && !self.topology().owner(call.slot).is_some_and(|node| node.is_stuck_migrating(call.slot))
     }
 
@@ -164,7 +172,7 @@ impl Store {
             }
         }
         let busy = topology.primaries().iter().zip(by_node).filter(|(_, calls)| !calls.is_empty());
-        join_all(busy.map(|(node, calls)| round_trip::send(node, calls, ack, self.policy))).await;
+        join_all(busy.map(|(node, calls)| round_trip::send(self, node, calls, ack))).await;
     }
 
     /// Returns whether the subscription was made.

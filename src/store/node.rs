@@ -11,7 +11,7 @@ use super::info::Info;
 use super::pipeliner::Pipeliner;
 use super::server::Server;
 use super::subscriptions::Subscriptions;
-use super::{Slot, StoreError};
+use super::{ServerId, Slot, StoreError};
 
 /// `WAIT` blocks its connection, so this bounds the pipelines in flight on one primary.
 const POOL_SIZE: usize = 128;
@@ -29,6 +29,7 @@ pub struct Node {
     pub(super) urgent_calls: Arc<Pipeliner>,
     pub(super) subscriptions: Arc<Subscriptions>,
     status: Mutex<Status>,
+    admitted: Mutex<Option<ServerId>>,
     round_trips: Histogram,
     errors: Counter,
 }
@@ -37,6 +38,8 @@ pub struct Node {
 pub(super) struct Status {
     /// The count of healthy replicas. `None` before the first poll, and while the server is a replica.
     pub health: Option<Result<u32, StoreError>>,
+    /// `None` unless it answered as a primary.
+    pub server: Option<ServerId>,
     pub polled_at: Instant,
     /// The server's clock in ms, read just before `polled_at`.
     pub clock: i64,
@@ -48,7 +51,7 @@ pub(super) struct Status {
 
 impl Status {
     pub fn without_answer(health: Option<Result<u32, StoreError>>) -> Self {
-        Self { health, polled_at: Instant::now(), clock: 0, evicts_by: None, migrating: Vec::new() }
+        Self { health, server: None, polled_at: Instant::now(), clock: 0, evicts_by: None, migrating: Vec::new() }
     }
 }
 
@@ -61,6 +64,7 @@ impl Node {
             urgent_calls: Pipeliner::new(server, URGENT_POOL_SIZE),
             subscriptions: Subscriptions::new(server),
             status: Mutex::new(Status::without_answer(None)),
+            admitted: Mutex::default(),
             round_trips: metrics::histogram!("seckill_redis_round_trip_seconds", "node" => address.clone()),
             errors: metrics::counter!("seckill_redis_errors_total", "node" => address.clone()),
             address,
@@ -86,6 +90,20 @@ impl Node {
         Some((health.clone()?, move |time| clock + milliseconds(polled_at, time) - milliseconds(time, polled_at)))
     }
 
+    /// The primary that the last poll found at this address.
+    pub fn server(&self) -> Option<ServerId> {
+        self.status.lock().server.clone()
+    }
+
+    pub fn has_admitted(&self, server: &ServerId) -> bool {
+        self.admitted.lock().as_ref() == Some(server)
+    }
+
+    #[cfg(feature = "service")]
+    pub fn admit(&self, server: &ServerId) {
+        *self.admitted.lock() = Some(server.clone());
+    }
+
     /// The error gives the remedy.
     pub(super) fn check_keeps_its_keys(&self) -> Result<(), StoreError> {
         let Some(policy) = &self.status.lock().evicts_by else { return Ok(()) };
@@ -104,14 +122,19 @@ impl Node {
     #[cfg(feature = "service")]
     pub fn check_serving(&self, slot: Slot) -> Result<(), StoreError> {
         self.health()?;
-        let (status, address) = (self.status.lock(), &self.address);
-        if status.polled_at.elapsed() > SILENCE {
+        let address = &self.address;
+        if self.status.lock().polled_at.elapsed() > SILENCE {
             return Err(StoreError::not_applied(format!("Redis at {address} is not answering")));
         }
-        if status.migrating.iter().any(|(migrating, _)| *migrating == slot) {
+        if self.is_migrating(slot) {
             return Err(StoreError::not_applied(format!("slot {} is moving away from Redis at {address}", slot.0)));
         }
         Ok(())
+    }
+
+    #[cfg(feature = "service")]
+    pub(super) fn is_migrating(&self, slot: Slot) -> bool {
+        self.status.lock().migrating.iter().any(|(migrating, _)| *migrating == slot)
     }
 
     pub(super) fn is_stuck_migrating(&self, slot: Slot) -> bool {

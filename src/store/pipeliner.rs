@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 use redis::{Cmd, Pipeline, Value};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::StoreError;
 use super::pool::Pool;
 use super::server::Server;
+use super::{ServerId, StoreError};
 use crate::threads::{RuntimeGone, Threads};
 
 /// Well inside the reply timeout, so that a slow replica does not cost the connection.
@@ -29,6 +29,7 @@ pub struct Pipeliner {
 struct Request {
     commands: Vec<Cmd>,
     replicas: u32,
+    server: Option<ServerId>,
     replies: oneshot::Sender<Result<Vec<Value>, StoreError>>,
 }
 
@@ -40,9 +41,14 @@ impl Pipeliner {
 
     /// One reply for each command, and then `WAIT`'s if any replicas are wanted. It never waits for
     /// more calls to come, nor for an earlier pipeline's replies.
-    pub async fn send(self: &Arc<Self>, commands: Vec<Cmd>, replicas: u32) -> Result<Vec<Value>, StoreError> {
+    pub async fn send(
+        self: &Arc<Self>,
+        commands: Vec<Cmd>,
+        replicas: u32,
+        server: Option<&ServerId>,
+    ) -> Result<Vec<Value>, StoreError> {
         if let Ok(_permit) = self.direct_calls.try_acquire() {
-            return self.pool.send(&pipeline_of(commands, replicas)).await;
+            return self.pool.checkout_to(server).await?.send(&pipeline_of(commands, replicas)).await;
         }
         let (group, (sender, replies)) = (usize::from(replicas > 0), oneshot::channel());
         {
@@ -50,7 +56,7 @@ impl Pipeliner {
             if requests.is_empty() {
                 self.threads.spawn(Arc::clone(self).send_group(group));
             }
-            requests.push(Request { commands, replicas, replies: sender });
+            requests.push(Request { commands, replicas, server: server.cloned(), replies: sender });
         }
         replies.await.unwrap_or_else(|_| Err(StoreError::unknown(RuntimeGone)))
     }
@@ -58,9 +64,13 @@ impl Pipeliner {
     async fn send_group(self: Arc<Self>, group: usize) {
         // Lets the tasks that are ready to run add their calls.
         tokio::task::yield_now().await;
-        let connection = self.pool.checkout().await;
+        let server = self.unsent[group].lock().last().and_then(|request| request.server.clone());
+        let connection = self.pool.checkout_to(server.as_ref()).await;
         let mut requests = std::mem::take(&mut *self.unsent[group].lock());
         requests.retain(|request| !request.replies.is_closed());
+        for misdirected in requests.extract_if(.., |request| request.server != server) {
+            let _caller_left = misdirected.replies.send(Err(self.pool.another_server()));
+        }
 
         let lengths: Vec<usize> = requests.iter().map(|request| request.commands.len()).collect();
         let Some(replicas) = requests.iter().map(|request| request.replicas).max() else { return };

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Node, StoreError};
+use super::{Node, ServerId, StoreError};
 
 /// When a write counts as done.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -13,15 +13,28 @@ pub enum Durability {
     Primary,
 }
 
+/// Which servers a call may reach.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "service"), expect(dead_code, reason = "the locks use any server"))]
+pub enum Servers {
+    /// Whichever answers at the primary's address.
+    Any,
+    /// Only the one that the last poll found there.
+    Known,
+    /// That one, once it has been checked for lost writes.
+    Admitted,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
+    pub servers: Servers,
     pub durability: Durability,
     /// A primary with fewer healthy replicas takes no call with [`Ack::Replicas`](super::Ack).
     pub min_replicas: u32,
     /// Nor does a primary that may evict keys which have no expiry.
     pub refuses_eviction: bool,
-    /// How long a call waits for its slot to finish moving to another primary.
-    pub migration_patience: Duration,
+    /// How long a call waits for its slot to finish moving to another primary, or for its server to be admitted.
+    pub patience: Duration,
     pub names: &'static SettingNames,
 }
 
@@ -35,12 +48,26 @@ pub struct SettingNames {
 impl Policy {
     pub const fn new(names: &'static SettingNames) -> Self {
         Self {
+            servers: Servers::Any,
             durability: Durability::Replicated,
             min_replicas: 0,
             refuses_eviction: false,
-            migration_patience: Duration::ZERO,
+            patience: Duration::ZERO,
             names,
         }
+    }
+
+    /// The server that a call's connection must lead to, if that matters.
+    pub(super) fn server_to_use(self, node: &Node) -> Result<Option<ServerId>, StoreError> {
+        if self.servers == Servers::Any {
+            return Ok(None);
+        }
+        let server = node.server().ok_or_else(|| node.not_yet_a_primary())?;
+        if self.servers == Servers::Admitted && !node.has_admitted(&server) && !planted!("server-is-not-admitted") {
+            let address = node.address();
+            return Err(StoreError::not_applied(format!("Redis at {address} is being checked for lost writes")));
+        }
+        Ok(Some(server))
     }
 
     pub(super) fn check_takes_writes(self, node: &Node, healthy: u32) -> Result<(), StoreError> {

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::node::Status;
 use super::replicas::{ReplicaCount, Replicas};
 use super::view::View;
-use super::{Node, StoreError};
+use super::{Node, ServerId, StoreError};
 
 /// A slot's move, or a wait for a replica, that lasts longer than this needs an operator.
 const STUCK_AFTER: Duration = Duration::from_secs(10);
@@ -17,7 +17,8 @@ const STUCK_AFTER: Duration = Duration::from_secs(10);
 pub struct Poller {
     count: ReplicaCount,
     was_down: bool,
-    last_identity: Option<String>,
+    /// At the last poll that was answered.
+    last_server: Option<Option<ServerId>>,
     migrations: Stuck<u16>,
     absent_replicas: Stuck<String>,
 }
@@ -36,8 +37,8 @@ impl Poller {
         }
         self.was_down = view.is_err();
         // Another server may be behind the address now, while some connections still lead to the old one.
-        if let Ok(View { identity, .. }) = &view
-            && self.last_identity.replace(identity.clone()).is_some_and(|last| last != *identity)
+        if let Ok(View { server, .. }) = &view
+            && self.last_server.replace(server.clone()).is_some_and(|last| last != *server)
         {
             node.disconnect();
         }
@@ -61,6 +62,7 @@ impl Poller {
         }
         Status {
             health: view.replicas.as_ref().map(|seen| self.count_replicas(address, seen)),
+            server: view.server.clone().filter(|_| view.replicas.is_some()),
             polled_at: view.read_at,
             clock: view.clock,
             evicts_by: view.evicts_by.clone(),

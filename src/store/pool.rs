@@ -9,8 +9,9 @@ use redis::aio::{ConnectionLike, MultiplexedConnection};
 use redis::{AsyncConnectionConfig, Pipeline, Value};
 use tokio::time::{Instant, timeout};
 
-use super::StoreError;
+use super::info::Info;
 use super::server::{Connector, Server, TIMEOUT};
+use super::{ServerId, StoreError};
 
 /// A connection that was used this recently is handed out unchecked. `deadpool_redis` checks with
 /// `UNWATCH` and `PING`, which at each checkout would double the round trips of a busy segment.
@@ -29,6 +30,8 @@ struct Connection {
     redis: MultiplexedConnection,
     generation: u64,
     last_used: Instant,
+    /// The primary that it leads to, once that has been asked.
+    server: Option<ServerId>,
 }
 
 impl Pool {
@@ -43,7 +46,30 @@ impl Pool {
         self.checkout().await?.send(pipeline).await
     }
 
-    pub async fn checkout(&self) -> Result<Checkout<'_>, StoreError> {
+    /// A connection that leads to this very server, if one is named. A poll would tell too late that the server has
+    /// restarted, so each connection asks for itself.
+    pub async fn checkout_to(&self, server: Option<&ServerId>) -> Result<Checkout<'_>, StoreError> {
+        let mut checkout = self.checkout().await?;
+        let connection = checkout.connection.as_mut().expect("it has not been sent on");
+        if server.is_some() && connection.server.is_none() {
+            let asking = redis::cmd("INFO").arg(&["server", "replication"]).take();
+            let info = Box::pin(asking.query_async(&mut connection.redis)).await.map_err(|error| {
+                self.disconnect();
+                StoreError::not_applied(format!("no reply from Redis at {}: {error}", self.address()))
+            })?;
+            connection.server = ServerId::of(&Info(info));
+        }
+        if server.is_some() && connection.server.as_ref() != server && !planted!("only-the-poll-sees-a-restart") {
+            return Err(self.another_server());
+        }
+        Ok(checkout)
+    }
+
+    pub fn another_server(&self) -> StoreError {
+        StoreError::another_server(&self.address())
+    }
+
+    async fn checkout(&self) -> Result<Checkout<'_>, StoreError> {
         match timeout(TIMEOUT, self.0.get()).await {
             Ok(Ok(connection)) => Ok(Checkout { pool: self, connection: Some(connection) }),
             Ok(Err(PoolError::Backend(error))) => Err(error),
@@ -96,13 +122,15 @@ impl managed::Manager for CheckWhenIdle {
     async fn create(&self) -> Result<Connection, StoreError> {
         let generation = self.generation.load(Ordering::Relaxed);
         let redis = self.connector.connect().await?;
-        Ok(Connection { redis, generation, last_used: Instant::now() })
+        Ok(Connection { redis, generation, last_used: Instant::now(), server: None })
     }
 
     async fn recycle(&self, connection: &mut Connection, metrics: &Metrics) -> RecycleResult<StoreError> {
+        let is_trusted = connection.last_used.elapsed() < TRUSTED_FOR;
+        // A connection outlives its server's time as a replica.
+        connection.server.take_if(|_| !is_trusted);
         let is_usable = connection.generation == self.generation.load(Ordering::Relaxed)
-            && (connection.last_used.elapsed() < TRUSTED_FOR
-                || self.connector.manager.recycle(&mut connection.redis, metrics).await.is_ok());
+            && (is_trusted || self.connector.manager.recycle(&mut connection.redis, metrics).await.is_ok());
         if is_usable { Ok(()) } else { Err(RecycleError::message("stale")) }
     }
 }

@@ -3,7 +3,7 @@
 use redis::{Cmd, ServerError, Value};
 use tokio::time::Instant;
 
-use super::{Ack, Call, Durability, Node, Policy, Slot, StoreError};
+use super::{Ack, Call, Durability, Node, ServerId, Slot, Store, StoreError};
 
 const BARRIER: &str = include_str!("barrier.lua");
 
@@ -17,6 +17,8 @@ pub enum Progress {
     Outdated(StoreError),
     /// The slot's keys are split between two primaries until its move ends.
     Migrating(StoreError),
+    /// The server is new, and has yet to be checked for lost writes.
+    Unadmitted(StoreError),
     /// The call ran, but the barrier behind it did not, so it is run again.
     NeedsBarrier(StoreError),
     Final(Result<Value, StoreError>),
@@ -30,16 +32,18 @@ impl Progress {
     pub fn into_result(self) -> Result<Value, StoreError> {
         match self {
             Self::Final(result) => result,
-            Self::Outdated(error) | Self::Migrating(error) | Self::NeedsBarrier(error) => Err(error),
+            Self::Outdated(error) | Self::Migrating(error) | Self::Unadmitted(error) | Self::NeedsBarrier(error) => {
+                Err(error)
+            }
             Self::Unsent | Self::NeedsScript => Err(StoreError::not_applied("Redis keeps forgetting its scripts")),
         }
     }
 }
 
 /// Sends the calls, which are all for this node, and updates the progress of each.
-pub async fn send(node: &Node, mut calls: Vec<(&Call, &mut Progress)>, ack: Ack, policy: Policy) {
+pub async fn send(store: &Store, node: &Node, mut calls: Vec<(&Call, &mut Progress)>, ack: Ack) {
     let started = Instant::now();
-    match round_trip(node, &calls, ack, policy).await {
+    match round_trip(store, node, &calls, ack).await {
         Ok(news) => calls.iter_mut().zip(news).for_each(|((_, progress), new)| **progress = new),
         Err(failure) => calls.iter_mut().for_each(|(_, progress)| **progress = failure.clone()),
     }
@@ -48,40 +52,54 @@ pub async fn send(node: &Node, mut calls: Vec<(&Call, &mut Progress)>, ack: Ack,
 }
 
 async fn round_trip(
+    store: &Store,
     node: &Node,
     calls: &[(&Call, &mut Progress)],
-    ack: Ack,
-    policy: Policy,
+    asked_for: Ack,
 ) -> Result<Vec<Progress>, Progress> {
-    let failed = |error| Progress::Final(Err(error));
+    let (policy, failed) = (store.policy, |error| Progress::Final(Err(error)));
     let (health, clock) = node.health_and_clock().ok_or_else(|| Progress::Outdated(node.not_yet_a_primary()))?;
     let healthy_replicas = health.map_err(failed)?;
     let healthy_replicas = if planted!("one-replica-is-enough") { healthy_replicas.min(1) } else { healthy_replicas };
-    if ack == Ack::Replicas {
+    let server = policy.server_to_use(node).map_err(Progress::Unadmitted)?;
+    if asked_for == Ack::Replicas {
         policy.check_takes_writes(node, healthy_replicas).map_err(failed)?;
     }
-    let ack = if healthy_replicas == 0 || policy.durability == Durability::Primary { Ack::Primary } else { ack };
+    let ack = if healthy_replicas == 0 || policy.durability == Durability::Primary { Ack::Primary } else { asked_for };
 
     let mut commands = script_loads(calls);
     let loads = commands.len();
-    commands.extend(calls.iter().map(|(call, _)| call.command(&clock)));
+    commands.extend(calls.iter().map(|(call, _)| call.command(server.as_ref(), &clock)));
     if ack == Ack::Barrier {
         commands.push(barrier(calls));
     }
     let pipeliner = if calls[0].0.is_urgent { &node.urgent_calls } else { &node.calls };
     let replicas = if ack == Ack::Primary { 0 } else { healthy_replicas };
-    let mut replies = pipeliner.send(commands, replicas).await.map_err(failed)?;
+    let unsent =
+        |error: StoreError| if error.is_of_another_server() { Progress::Outdated(error) } else { failed(error) };
+    let mut replies = pipeliner.send(commands, replicas, server.as_ref()).await.map_err(unsent)?;
 
     let acknowledgement = replies.split_off(loads + calls.len());
     let own_replies = replies.split_off(loads);
     let shortfall = check_replicated(node, &acknowledgement, healthy_replicas).err();
-    let progress = |reply: Value| match (reply, &shortfall) {
+    let server = server.filter(|_| asked_for != Ack::Primary);
+    let progress = |(reply, (call, _)): (Value, &(&Call, _))| {
         // WAIT succeeds after a failed script, so the call's own reply comes first.
-        (Value::ServerError(error), _) => refusal(node, first_error(&replies).unwrap_or(&error)),
-        (_, Some(shortfall)) => shortfall.clone(),
-        (reply, None) => Progress::Final(Ok(reply)),
+        if let Value::ServerError(error) = &reply {
+            return refusal(node, first_error(&replies).unwrap_or(error));
+        }
+        call.receipt.iter().for_each(|receipt| drop(receipt.set(reply.clone())));
+        let doubt = shortfall.clone().or_else(|| doubt_if_replaced(store, call.slot, server.as_ref()?, asked_for));
+        doubt.unwrap_or(Progress::Final(Ok(reply)))
     };
-    Ok(own_replies.into_iter().map(progress).collect())
+    Ok(own_replies.into_iter().zip(calls).map(progress).collect())
+}
+
+/// The server's successor may have been checked for lost writes while this reply was on its way, and so without it.
+fn doubt_if_replaced(store: &Store, slot: Slot, server: &ServerId, ack: Ack) -> Option<Progress> {
+    let successor = store.topology().owner(slot)?.server().filter(|present| present != server);
+    let unknown = successor.map(|_| StoreError::unknown("the Redis that answered has since been replaced"))?;
+    Some(if ack == Ack::Barrier { Progress::NeedsBarrier(unknown) } else { Progress::Final(Err(unknown)) })
 }
 
 fn script_loads(calls: &[(&Call, &mut Progress)]) -> Vec<Cmd> {

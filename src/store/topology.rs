@@ -50,6 +50,11 @@ impl Topology {
         self.owners[usize::from(slot.0)].map(usize::from)
     }
 
+    #[cfg(feature = "service")]
+    pub(super) fn highest_slots_of(&self, index: usize) -> impl Iterator<Item = Slot> {
+        (0..Slot::COUNT as u16).rev().map(Slot).filter(move |slot| self.owner_index(*slot) == Some(index))
+    }
+
     /// `count` random slots, spread evenly over the primaries. Empty if there is no primary.
     #[cfg(feature = "service")]
     pub fn spread(&self, count: usize) -> Vec<Slot> {

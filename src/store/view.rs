@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::info::Info;
 use super::replicas::{FailureDetector, Replicas};
-use super::{Node, Slot, StoreError};
+use super::{Node, ServerId, Slot, StoreError};
 
 /// A primary and the slots that it is said to serve.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,8 +32,8 @@ pub struct View {
     pub replicas: Option<Replicas>,
     /// The slots that it is handing to another primary.
     pub migrating: Vec<Slot>,
-    /// Changes with its role, and when another server takes its address.
-    pub identity: String,
+    /// `None` for a replica.
+    pub server: Option<ServerId>,
     /// Its `maxmemory-policy`, if that may evict keys that have no expiry.
     pub evicts_by: Option<Arc<str>>,
     /// Its clock in ms, just before `read_at`.
@@ -43,9 +43,9 @@ pub struct View {
 
 impl View {
     pub async fn of(node: &Node) -> Result<Self, StoreError> {
-        let (info, (seconds, microseconds)): (String, (i64, i64)) = node
-            .ask(Pipeline::new().cmd("INFO").arg(&["replication", "cluster", "persistence", "memory"]).cmd("TIME"))
-            .await?;
+        let sections = ["server", "replication", "cluster", "persistence", "memory"];
+        let (info, (seconds, microseconds)): (String, (i64, i64)) =
+            node.ask(Pipeline::new().cmd("INFO").arg(&sections).cmd("TIME")).await?;
         let info = Info(info);
         if info.get("loading") == Some("1") {
             return Err(StoreError::not_applied(format!("Redis at {} is LOADING its data", node.address())));
@@ -67,7 +67,7 @@ impl View {
             layout: Layout::Single { is_primary },
             replicas: is_primary.then_some(replicas),
             migrating: Vec::new(),
-            identity: format!("{is_primary} {}", info.get("master_replid").unwrap_or_default()),
+            server: ServerId::of(info),
             evicts_by: info.get("maxmemory_policy").filter(|policy| policy.starts_with("allkeys-")).map(Into::into),
             clock,
             read_at: Instant::now(),

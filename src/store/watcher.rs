@@ -22,6 +22,8 @@ const SENTINEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Watchers {
     pub threads: Threads,
+    /// Told when the topology changes, or the server behind an address.
+    pub changes: Notify,
     seeds: Seeds,
     names: &'static SettingNames,
     topology: ArcSwap<Topology>,
@@ -40,8 +42,8 @@ struct Watched {
 impl Watchers {
     pub fn start(seeds: Seeds, names: &'static SettingNames, threads: Threads) -> Arc<Self> {
         let topology = ArcSwap::from_pointee(Topology::new(&[], false));
-        let (watched, opinions, look_again) = Default::default();
-        let watchers = Arc::new(Self { threads, seeds, names, topology, watched, opinions, look_again });
+        let (changes, watched, opinions, look_again) = Default::default();
+        let watchers = Arc::new(Self { threads, changes, seeds, names, topology, watched, opinions, look_again });
         let servers = watchers.seeds.servers(&watchers.threads);
         if let Some(master) = &watchers.seeds.sentinel_master {
             watchers.opinions.lock().0 = vec![None; servers.len()];
@@ -129,6 +131,7 @@ impl Watchers {
         let serves = |node: &Arc<Node>| topology.primaries().iter().any(|primary| Arc::ptr_eq(primary, node));
         all.retain(|_, watched| watched.is_seed || serves(&watched.node));
         self.topology.store(Arc::new(topology));
+        self.changes.notify_one();
     }
 }
 
@@ -140,7 +143,11 @@ async fn poll(watchers: Weak<Watchers>, node: Arc<Node>, look_again: Arc<Notify>
         if let (Some(_), Ok(View { replicas: Some(seen), .. })) = (&watchers.seeds.sentinel_master, &mut view) {
             watchers.opinions.lock().judge_replicas(node.address(), seen);
         }
+        let server_before = node.server();
         node.set_status(poller.status(node.address(), &view));
+        if node.server() != server_before {
+            watchers.changes.notify_one();
+        }
         // The address of a managed Redis may move to the new primary long after the old one was demoted.
         if matches!(view, Ok(View { replicas: None, .. })) && watchers.has_no_primary_but(&node) {
             node.disconnect();

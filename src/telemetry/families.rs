@@ -20,6 +20,11 @@ pub const FAMILIES: &[Family] = &[
     counter("seckill_order_changes_total", "Orders that this instance confirmed, cancelled or expired."),
     counter("seckill_guesses_total", "Commits tried without the lock, by outcome: right, wrong or lock_taken."),
     counter("seckill_balance_breaches_total", "Batches refused because their units did not add up."),
+    counter(
+        "seckill_healings_total",
+        "Times that this instance found a product's lost writes or record, and saw them put back.",
+    ),
+    gauge("seckill_halted_products", "Products that wait for a restore. Every instance reports the same."),
     counter("seckill_transfers_total", "Transfers of stock from one segment to another."),
     histogram("seckill_redis_round_trip_seconds", SECONDS, "Time of a round trip to a primary, with its WAIT."),
     counter("seckill_redis_errors_total", "Round trips to a Redis primary that failed."),

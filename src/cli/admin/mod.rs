@@ -1,5 +1,6 @@
 //! `seckill product`, `seckill order` and `seckill sinks`: the admin routes from a terminal.
 
+mod backup;
 mod draw;
 mod export;
 mod failure;

@@ -13,7 +13,7 @@ use crate::http::{ProductList, SinkList};
 use crate::ledger::{ProductId, Timestamp};
 use crate::numeral::grouped;
 use crate::sale::sinks::SinkId;
-use crate::sale::{AuditReport, LineView, OrderView, ProductView};
+use crate::sale::{AuditReport, LineView, OrderView, ProductView, RestoreReport};
 
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -103,6 +103,31 @@ impl Output {
 
     pub fn deletion(self, id: &ProductId) -> Result<()> {
         self.show(&json!({"id": id, "deleted": true}), format!("Deleted product {id}."))
+    }
+
+    pub fn restore(self, report: &RestoreReport) -> Result<()> {
+        let RestoreReport { product, added, raised, doubted_segments } = report;
+        let rows = [
+            ("Restored", product.id.to_string()),
+            ("Orders added", grouped(added.orders)),
+            ("Changes added", grouped(added.changes)),
+            ("Restocks added", grouped(added.restocks)),
+            ("Total", grouped(product.total)),
+            ("Available", grouped(product.available)),
+            ("Held", grouped(product.held)),
+            ("Sold", grouped(product.sold)),
+        ];
+        let mut text = fields(rows) + "\n";
+        for raise in raised {
+            let of = raise.variant.as_ref().map(|variant| format!(" of `{variant}`")).unwrap_or_default();
+            text +=
+                &format!("\nThe orders exceeded the total{of}, which has risen by {} to match.", grouped(raise.units));
+        }
+        if !doubted_segments.is_empty() {
+            let segments: Vec<String> = doubted_segments.iter().map(ToString::to_string).collect();
+            text += &format!("\nOrders or restocks may be missing from these segments: {}.", segments.join(", "));
+        }
+        self.show(report, text + "\nIt is paused. `seckill product resume` lets it sell again.")
     }
 
     pub fn sinks(self, list: &SinkList) -> Result<()> {

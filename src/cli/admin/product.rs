@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::failure::explain;
 use super::output::Output;
 use super::settings::SettingFlags;
-use super::{CommonFlags, draw, export, restock, update, values};
+use super::{CommonFlags, backup, draw, export, restock, update, values};
 use crate::cli::{AuditNotRun, UsageError};
 use crate::client::Client;
 use crate::ledger::{IdempotencyKey, ProductId, RuleChange, VariantId};
@@ -67,6 +67,10 @@ enum Action {
     },
     /// Print every order
     Export(export::Flags),
+    /// Print all that makes a product, for `restore`. It has the secret and the seed, so the token needs every scope
+    Backup { id: ProductId },
+    /// Make a halted or an absent product whole, from what Redis, a backup and the sink's table have. It ends paused
+    Restore(backup::RestoreFlags),
     /// Recount a product from its orders. Exits 1 on a violation, and 3 if it could not run
     Audit { id: ProductId },
     /// Work out a line's order from its seed and the feed. Exits 1 if serving did not follow it
@@ -94,6 +98,8 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
             return output.deletion(&id);
         }
         Action::Export(flags) => return export::run(&client, flags, json).await,
+        Action::Backup { id } => return backup::back_up(&client, &id).await,
+        Action::Restore(flags) => return backup::restore(&client, flags, output).await,
         Action::VerifyDraw { id } => return draw::verify(&client, &id, output).await,
         Action::Audit { id } => return audit(&client, &id, output).await,
     };

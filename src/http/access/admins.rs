@@ -12,7 +12,7 @@ use crate::text_file;
 /// A change is in force once two looks agree on it, so that a file which is half written is never used.
 const LOOK_INTERVAL: Duration = Duration::from_secs(1);
 const FORM: &str = "write NAME SCOPE[,SCOPE…] TOKEN, where a scope is read, orders or products";
-const ALL_SCOPES: [Scope; 3] = [Scope::Read, Scope::Orders, Scope::Products];
+pub const ALL_SCOPES: [Scope; 3] = [Scope::Read, Scope::Orders, Scope::Products];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {

@@ -24,7 +24,7 @@ pub use user_rate::UserRate;
 use super::{App, Audience, Code, Problem};
 use crate::ledger::{Metadata, UserId};
 use crate::sale::OrderView;
-use admins::{AdminToken, Scope};
+use admins::{ALL_SCOPES, AdminToken, Scope};
 use jwt::Bearer;
 
 const WAYS_IN: &str =
@@ -124,6 +124,20 @@ impl FromRequestParts<Arc<App>> for Admin {
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
         app.check_admin(parts, "this route").await.map(|()| Self)
+    }
+}
+
+/// An admin with every scope, for what shows or sets a product's secret and seed.
+pub struct FullAdmin;
+
+impl FromRequestParts<Arc<App>> for FullAdmin {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
+        app.check_admin(parts, "this route").await?;
+        let token =
+            app.admin_token(&parts.headers).ok_or(Problem::new(Code::Unauthorized, "the token has been withdrawn"))?;
+        ALL_SCOPES.into_iter().try_for_each(|scope| check_scope(&token, &[scope])).map(|()| Self)
     }
 }
 

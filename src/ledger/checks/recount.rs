@@ -17,6 +17,7 @@ const MAX_VIOLATIONS: usize = 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ViolationCode {
+    WritesLost,
     SegmentMissing,
     SegmentUnreadable,
     CounterMismatch,
@@ -80,7 +81,8 @@ impl Recount {
         let before = self.orders.insert(order.key, latest);
         let follows = match (kind, &before) {
             (EventKind::Made, None) => order.version == 1,
-            (EventKind::Made, _) | (_, None) => false,
+            (EventKind::FirstRestored, None) | (EventKind::LaterRestored, Some(_)) => true,
+            (EventKind::Made | EventKind::FirstRestored, _) | (_, None) => false,
             (_, Some(before)) => {
                 order.version == before.version + 1 && (before.status == order.status) == (*kind == EventKind::Amended)
             }
@@ -109,7 +111,7 @@ impl Recount {
     pub fn check_order(&mut self, told: &Order, stored: Option<&Order>) {
         let problem = match stored {
             None => "is gone",
-            Some(stored) if stored == told || stored.version > told.version => return,
+            Some(stored) if stored == told || stored.recency() > told.recency() => return,
             Some(_) => "differs from its history",
         };
         self.report(
@@ -148,7 +150,7 @@ impl Recount {
                 *(if order.status == Status::Held { &mut tally.held } else { &mut tally.sold }) += i128::from(count);
             }
         }
-        for &(variant, units) in &summary.restocks {
+        for &(variant, units) in summary.restocks.values() {
             let tally = self.tally(variant);
             *(if units > 0 { &mut tally.stocked } else { &mut tally.withdrawn }) += i128::from(units).abs();
         }

@@ -19,16 +19,13 @@ pub fn decide<'a>(
     commands: impl IntoIterator<Item = &'a Command>,
 ) -> Result<Decision, Breach> {
     let (sent_before, received_before) = (snapshot.sent.clone(), snapshot.received.clone());
-    let writes = Writes { counters_before: snapshot.counters.clone(), ..Writes::default() };
-    let mut draft = Draft { state: snapshot, writes, is_overdrawn: false };
+    let mut draft = Draft::of(snapshot);
     credits.into_iter().for_each(|credit| draft.credit(*credit));
     let outcomes = commands.into_iter().map(|command| draft.apply(command).unwrap_or_else(Outcome::Refused)).collect();
     if draft.is_overdrawn {
         return Err(Breach("an order has more units than its segment's counters or its user's account show"));
     }
-    let Snapshot { rules, counters, last_event, .. } = draft.state;
-    let mut writes = Writes { rules, counters, last_event, ..draft.writes };
-    writes.accounts.iter_mut().for_each(|(_, account)| account.as_of = last_event);
+    let writes = draft.into_writes();
     balance::check(&writes, &sent_before, &received_before)?;
     Ok(Decision { outcomes, writes })
 }
@@ -42,6 +39,18 @@ pub(in crate::ledger) struct Draft {
 }
 
 impl Draft {
+    pub fn of(snapshot: Snapshot) -> Self {
+        let writes = Writes { counters_before: snapshot.counters.clone(), ..Writes::default() };
+        Self { state: snapshot, writes, is_overdrawn: false }
+    }
+
+    pub fn into_writes(self) -> Writes {
+        let Snapshot { rules, counters, last_event, .. } = self.state;
+        let mut writes = Writes { rules, counters, last_event, ..self.writes };
+        writes.accounts.iter_mut().for_each(|(_, account)| account.as_of = last_event);
+        writes
+    }
+
     fn apply(&mut self, command: &Command) -> Result<Outcome, Refusal> {
         match command {
             Command::Purchase(purchase) => self.purchase(purchase),
@@ -163,7 +172,7 @@ impl Draft {
             *(if is_held { &mut own.held } else { &mut own.sold }) += has.get(variant);
         }
         let was_waiting = before.is_some_and(|before| before.status == Status::Waiting);
-        if before.is_none() || had != has || (was_waiting && order.status != Status::Waiting) {
+        if before.is_none() || had != has || was_waiting != (order.status == Status::Waiting) {
             self.update_account(order, before.is_none(), &taken, &returned);
         }
         if was_held && !is_held {
@@ -196,10 +205,12 @@ impl Draft {
         account.waiting.retain(|entry| entry.key != order.key);
         if is_new {
             account.newest = Some(order.key);
-            if let (Some(place), Some((variant, quantity))) = (order.place, order.units.iter().next()) {
-                account.entries += 1;
-                account.waiting.push(Waiting { key: order.key, variant, quantity, place });
-            }
+            account.entries = account.entries.saturating_add(order.place.is_some().into());
+        }
+        if let (Status::Waiting, Some(place), Some((variant, quantity))) =
+            (order.status, order.place, order.units.iter().next())
+        {
+            account.waiting.push(Waiting { key: order.key, variant, quantity, place });
         }
         *waiting += account.waiting.len() as u64;
         set_entries(account, true);

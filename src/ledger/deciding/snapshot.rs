@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::ledger::{
-    Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Order, OrderKey, OrderRef,
-    RestockKey, Rules, SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
+    Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Mark, Order, OrderKey, OrderRef,
+    RestockKey, Restocks, Rules, SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
 };
 
 /// The variants whose counters are read.
@@ -111,6 +111,7 @@ pub struct Snapshot {
     /// Redis has reached its `maxmemory`.
     pub is_full: bool,
     pub last_event: u64,
+    pub mark: Mark,
     /// How many entries are in the segment's line.
     pub waiting: u64,
     /// That of the latest turn.
@@ -123,7 +124,7 @@ pub struct Snapshot {
     pub orders: HashMap<OrderKey, Order>,
     pub sent: Transferred,
     pub received: Transferred,
-    pub restocks: HashMap<RestockKey, (VariantIndex, i64)>,
+    pub restocks: Restocks,
 }
 
 impl Snapshot {

@@ -1,10 +1,12 @@
 //! The rules in force, and changes to them.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::ledger::{
-    HoldSeconds, Invalid, Line, LineChange, Order, Refusal, Status, Timestamp, UserLimit, VariantChange, Variants,
+    Halt, HoldSeconds, Invalid, Line, LineChange, Order, Refusal, Status, Timestamp, UserLimit, VariantChange, Variants,
 };
 
 /// What decides a purchase, beside stock. Each segment has a copy, and takes only a higher version.
@@ -30,6 +32,8 @@ pub struct Rules {
     pub priority_opens_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub line: Option<Line>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub halt: Option<Arc<Halt>>,
 }
 
 /// An absent field stays as it is, and `null` clears one.
@@ -76,6 +80,7 @@ pub enum State {
     Paused,
     SoldOut,
     Closed,
+    Halted,
 }
 
 impl Rules {
@@ -156,6 +161,7 @@ impl Rules {
 
     pub fn state(&self, now: Timestamp, available: u64) -> State {
         match self.refusal(now, false) {
+            _ if self.halt.is_some() => State::Halted,
             Some(Refusal::Closed(_)) => State::Closed,
             Some(Refusal::NotOpen(_)) => State::Scheduled,
             Some(_) => State::Paused,
@@ -182,6 +188,7 @@ impl Rules {
                 }
                 _ => return Err(Invalid::new("line: it cannot be added or removed; a new sale needs a new id")),
             },
+            halt: self.halt.clone(),
             ..*self
         };
         new.has_had_holds |= self.hold_seconds.is_some() && new.hold_seconds.is_none();

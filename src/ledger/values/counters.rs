@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ledger::{SegmentIndex, VariantIndex};
+use crate::ledger::{Mark, Restocks, SegmentIndex, VariantIndex};
 
 /// A segment's running totals for one variant, in units. All but the first three only ever rise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,6 +44,7 @@ impl Counters {
 pub struct Summary {
     pub counters: CountersByVariant,
     pub last_event: u64,
+    pub mark: Mark,
     /// How many orders are stored.
     pub orders: u64,
     /// How many members the sorted set of holds has.
@@ -53,5 +54,5 @@ pub struct Summary {
     pub sent: Transferred,
     pub received: Transferred,
     /// The variant and units of each restock; a withdrawal is negative.
-    pub restocks: Vec<(VariantIndex, i64)>,
+    pub restocks: Restocks,
 }

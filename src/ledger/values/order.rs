@@ -68,6 +68,28 @@ pub enum EventKind {
     Made,
     NewStatus,
     Amended,
+    /// A restore had none of the order's earlier versions.
+    FirstRestored,
+    /// A restore had some earlier version, but not the one just before.
+    LaterRestored,
+}
+
+/// What the API does not show of an order, and a restore needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unshown {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_units: Option<Units>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub items_changed_in: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<Place>,
+}
+
+impl EventKind {
+    /// Whether the segment's history has no earlier event of the order.
+    pub fn is_first(self) -> bool {
+        matches!(self, Self::Made | Self::FirstRestored)
+    }
 }
 
 impl Order {
@@ -75,6 +97,13 @@ impl Order {
     /// an order that it changed counts from its present version.
     pub fn items_version(&self) -> u32 {
         self.items_changed_in.unwrap_or(if self.first_units.is_some() { self.version } else { 1 })
+    }
+
+    /// `None` for most orders.
+    pub fn unshown(&self) -> Option<Unshown> {
+        let Self { items_changed_in, place, .. } = *self;
+        Some(Unshown { first_units: self.first_units.clone(), items_changed_in, place })
+            .filter(|it| *it != Unshown::default())
     }
 
     /// Whether it is a hold whose time is up.

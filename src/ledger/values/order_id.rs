@@ -42,6 +42,23 @@ impl FromStr for CreationId {
     }
 }
 
+/// Which set of keys a creation has. A restore writes the product anew, in a later era.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Edition {
+    pub creation: CreationId,
+    /// 0 until the first restore.
+    pub era: u64,
+}
+
+impl fmt::Display for Edition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self { creation, era: 0 } => creation.fmt(f),
+            Self { creation, era } => write!(f, "{creation}.{era}"),
+        }
+    }
+}
+
 /// An order's name within its segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct OrderKey(pub [u8; 13]);

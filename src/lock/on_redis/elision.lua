@@ -1,7 +1,7 @@
 -- Runs a caller's body as if under an exclusive lock, if nobody has the lock or waits for it. A
 -- script is atomic, so the lock need not be written.
 -- Last of KEYS: lock, waiters by arrival.
--- Reply: {'done'}, {'declined'}, or {'taken', messages to wait for}.
+-- Reply: {'done', the body's reply}, {'declined'}, or {'taken', messages to wait for}.
 -- Twice or late: this part only reads. The body must guard its own writes.
 local function unless_taken(body)
   local lock, queue = unpack(KEYS, #KEYS - 1)
@@ -10,5 +10,6 @@ local function unless_taken(body)
     -- planted guess-ignores-the-lock: redis.call('EXISTS', lock, queue) > 0 => false
     return {'taken', redis.call('EXISTS', lock) + redis.call('ZCARD', queue)}
   end
-  return {body() and 'done' or 'declined'}
+  local reply = body()
+  return reply and {'done', reply} or {'declined'}
 end

@@ -9,7 +9,7 @@ use super::kind::WhenFull;
 use super::wait::{Wait, Wakeup};
 use crate::store::{Ack, Call, Script, StoreError};
 
-/// The body returns true, after a real write, or declines before any write.
+/// The body returns its reply, after a real write, or declines before any write.
 pub struct ElisionScript(Script);
 
 impl ElisionScript {
@@ -54,7 +54,7 @@ impl<T> RedisLock<T> {
         let wakeup = Wakeup::new(store, &own.channel);
         let ack = if planted!("guess-does-not-wait") { Ack::Primary } else { Ack::Replicas };
         Ok(match &store.run::<Vec<Value>>(call, ack).await?[..] {
-            [Value::BulkString(word)] if word == b"done" => Elided::Done,
+            [Value::BulkString(word), _] if word == b"done" => Elided::Done,
             [_, Value::Int(count)] => {
                 let wait = Wait::new(Duration::MAX, self.terms.lease.poll_interval());
                 Elided::Taken(Others { wait, wakeup, count: count.unsigned_abs() })

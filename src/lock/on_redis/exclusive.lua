@@ -4,7 +4,6 @@
 -- Twice or late: as in prelude.lua. A body runs in release_with at most once for each grant.
 local lock, token, queue, deadlines = unpack(KEYS, #KEYS - 4)
 local QUEUE_OUTLIVES_WAITERS_MS = 10000
-local microseconds = time[1] * 1000000 + time[2]
 
 local function leave(waiter)
   redis.call('ZREM', deadlines, waiter)
@@ -58,7 +57,7 @@ end
 
 local function with_token()
   take()
-  return {'granted', redis.call('INCR', token)}
+  return {'granted', next_token(token)}
 end
 
 -- The stamp names this one grant. The owner alone would not, since an owner can be granted the lock
@@ -92,10 +91,10 @@ end
 
 -- The argument just before the prelude's is the stamp of the grant under which the caller read.
 local function release_with(body)
-  if redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] then return 'lost' end
+  if redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] then return {'lost'} end
   -- planted commit-ignores-the-lock: redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] => false
   -- planted late-acquire-revives-a-commit: redis.call('HGET', lock, 'stamp') ~= ARGV[#ARGV - 7] => not holds(lock, owner)
-  local is_accepted = body()
+  local reply = body()
   free()
-  return is_accepted and 'done' or 'declined'
+  return reply and {'done', reply} or {'declined'}
 end

@@ -56,7 +56,7 @@ local function acquire()
   if first then leave(owner) end
   redis.call('HSET', lock, owner, 1)
   redis.call('PEXPIRE', lock, lease)
-  return {'granted', redis.call('INCR', token)}
+  return {'granted', next_token(token)}
 end
 
 local function renew() return extend(lock, owner) end

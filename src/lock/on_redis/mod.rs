@@ -31,4 +31,4 @@ pub use redlock::Redlock;
 pub use rw_lock::RwLock;
 pub use semaphore::Semaphore;
 #[cfg(feature = "service")]
-pub use with_script::{AcquireScript, Grant, ReleaseScript, Released};
+pub use with_script::{AcquireScript, Grant, ReleaseScript, Released, reply_of_body};

@@ -13,6 +13,7 @@ local owner, lease, keep_place, publish, channel, unanswered, deadline = unpack(
 
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local microseconds = time[1] * 1000000 + time[2]
 
 local function late() return {err = 'LATE its sender has given up on this request'} end
 
@@ -42,6 +43,15 @@ local function once(release)
   -- planted resent-release-says-lost: not result or tonumber(result) => true
   write_note(result)
   return result
+end
+
+-- Redisson only adds 1 to the counter. Raising the counter to the clock keeps tokens rising though Redis forgets it.
+local function next_token(counter)
+  local token = redis.call('INCR', counter)
+  if token >= microseconds then return token end
+  -- planted token-has-no-floor: token >= microseconds => true
+  redis.call('SET', counter, string.format('%d', microseconds))
+  return microseconds
 end
 
 local function wake(message) redis.call(publish, channel, message) end

@@ -115,12 +115,21 @@ impl Grant {
         let Claim { terms, owner, .. } = &self.claim;
         let call = add_arguments(terms.keys.call(&script.0, keys, owner)).arg(&self.stamp[..]);
         let ack = if planted!("commit-does-not-wait") { Ack::Primary } else { Ack::Replicas };
-        let word: String = terms.client.store.run(terms.add_prelude(call, owner), ack).await?;
-        self.claim.needs_release = word == "lost";
-        Ok(match word.as_str() {
-            "done" => Released::Done,
-            "declined" => Released::Declined,
+        let reply: Vec<Value> = terms.client.store.run(terms.add_prelude(call, owner), ack).await?;
+        let released = match reply.first() {
+            Some(Value::BulkString(word)) if word == b"done" => Released::Done,
+            Some(Value::BulkString(word)) if word == b"declined" => Released::Declined,
             _ => Released::Lost,
-        })
+        };
+        self.claim.needs_release = released == Released::Lost;
+        Ok(released)
+    }
+}
+
+/// The body's reply within that of a release or an elision. `None` unless the body ran and accepted.
+pub fn reply_of_body(reply: &Value) -> Option<&Value> {
+    match reply.as_sequence()? {
+        [Value::BulkString(word), reply] if word == b"done" => Some(reply),
+        _ => None,
     }
 }

@@ -5,7 +5,7 @@ local function acquire()
   if redis.call('EXISTS', lock) == 1 and not holds(lock, field) then return taken() end
   redis.call('HSET', lock, 'mode', 'write', field, 1)
   redis.call('PEXPIRE', lock, lease)
-  return {'granted', redis.call('INCR', token)}
+  return {'granted', next_token(token)}
 end
 
 local function renew() return extend(lock, field) end

@@ -1,7 +1,7 @@
 //! This instance's copy of the catalog.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::resources::Resources;
 use crate::sale::shared_reads::{self, Reader, SharedReads};
-use crate::sale::terms::KnownRules;
+use crate::sale::terms::{Blueprint, KnownRules};
 use crate::store::Ack;
 
 /// This many products stay loaded and have metrics, even if they are idle: those last used or created.
@@ -36,6 +36,8 @@ pub struct Catalog {
     fetches: SharedReads<Name, Result<Arc<Listing>, SaleError>>,
     /// The ids of the records that could not be read at the last refresh, so that each is logged once.
     unreadable: Mutex<HashSet<Vec<u8>>>,
+    /// The latest first.
+    pub(super) deletions: Mutex<VecDeque<Arc<Blueprint>>>,
     additions: mpsc::UnboundedSender<Weak<Listing>>,
 }
 
@@ -52,13 +54,19 @@ impl Known {
             Name::Creation(creation) => self.by_creation.get(creation).cloned(),
         }
     }
+
+    fn remove(&mut self, listing: &Listing) {
+        self.by_id.remove(&listing.blueprint.id);
+        self.by_creation.remove(&listing.blueprint.creation);
+        listing.product_in_passing().unsubscribe();
+    }
 }
 
 impl Catalog {
     /// Each listing that is added to the copy is sent to `additions`.
     pub fn new(resources: &Arc<Resources>, additions: mpsc::UnboundedSender<Weak<Listing>>) -> Self {
-        let ((known, unreadable), fetches) = (Default::default(), SharedReads::new(resources));
-        Self { resources: Arc::clone(resources), known, fetches, unreadable, additions }
+        let ((known, unreadable, deletions), fetches) = (Default::default(), SharedReads::new(resources));
+        Self { resources: Arc::clone(resources), known, fetches, unreadable, deletions, additions }
     }
 
     pub fn cached(&self, name: &Name) -> Option<Arc<Listing>> {
@@ -111,16 +119,20 @@ impl Catalog {
             let id = listing.blueprint.id.as_bytes();
             !(stored.get(id).is_some_and(|record| listing.knows(record)) && stored.remove(id).is_some())
         });
-        let mut records = self.decode_all(stored);
-        let by_id: BTreeMap<&ProductId, &Record> = records.iter().map(|record| (record.id(), record)).collect();
-        for gone in changed.iter().filter(|listing| !by_id.contains_key(&listing.blueprint.id)) {
-            self.learn(&Name::Id(gone.blueprint.id.clone()), None, asked_at);
+        let records = self.decode_all(stored).into_iter();
+        let mut by_id: BTreeMap<ProductId, Record> = records.map(|record| (record.id().clone(), record)).collect();
+        for id in changed.iter().map(|listing| &listing.blueprint.id) {
+            let (name, is_unreadable) = (Name::Id(id.clone()), self.unreadable.lock().contains(id.as_bytes()));
+            if !is_unreadable && self.check_remembered(&name, by_id.get(id), asked_at).await.is_err() {
+                by_id.remove(id);
+            } else if !by_id.contains_key(id) {
+                self.learn(&name, None, asked_at);
+            }
         }
-        for (id, record) in by_id {
+        for (id, record) in &by_id {
             self.learn_durable(id, Some(record), asked_at);
         }
-        records.retain(|record| !record.is_at_rest());
-        Ok(records)
+        Ok(by_id.into_values().filter(|record| !record.is_at_rest()).collect())
     }
 
     fn decode_all(&self, stored: BTreeMap<Vec<u8>, Vec<u8>>) -> Vec<Record> {
@@ -162,7 +174,9 @@ impl Catalog {
 
     /// A record that a failover cannot take back, and so one that may be acted on.
     pub async fn durable_record(&self, id: &ProductId) -> Found {
-        stored::find(&self.resources.store, &[Name::Id(id.clone())], Ack::Barrier).await?.remove(0)
+        let asked_at = Instant::now();
+        let record = stored::find_one(&self.resources.store, id).await?;
+        self.check_remembered(&Name::Id(id.clone()), record.as_ref(), asked_at).await.map(|()| record)
     }
 
     /// Replaces `old`, unless someone else has. Either way, returns the durable record as it now
@@ -179,6 +193,8 @@ impl Catalog {
     async fn swap_if(&self, old: &Record, new: Option<&Record>, only_sinks: Option<&[String]>) -> Found {
         let asked_at = Instant::now();
         let record = stored::swap(&self.resources.store, old, new, only_sinks).await?;
+        let remembered = self.check_remembered(&Name::Id(old.id().clone()), record.as_ref(), asked_at).await;
+        remembered.map_err(SaleError::after_a_write)?;
         self.learn_durable(old.id(), record.as_ref(), asked_at);
         Ok(record)
     }
@@ -187,21 +203,31 @@ impl Catalog {
     pub fn product_of(&self, record: &Record) -> Arc<Product> {
         let build =
             || Product::new(Arc::clone(&record.blueprint), KnownRules::new(&record.rules), &self.resources).into();
-        self.cached(&Name::Creation(record.creation())).map_or_else(build, |listing| listing.product_in_passing())
+        self.listing_of(record).map_or_else(build, |listing| listing.product_in_passing())
+    }
+
+    pub fn listing_of(&self, record: &Record) -> Option<Arc<Listing>> {
+        self.cached(&Name::Creation(record.creation())).filter(|listing| listing.blueprint.era == record.blueprint.era)
+    }
+
+    pub fn drop_listing(&self, listing: &Arc<Listing>) {
+        let mut known = self.known.write();
+        if known.by_id.get(&listing.blueprint.id).is_some_and(|listed| Arc::ptr_eq(listed, listing)) {
+            known.remove(listing);
+        }
     }
 
     /// Anything but a product that is on sale, and in the copy already.
     fn is_news(&self, found: &Found) -> bool {
-        let is_known =
-            |record: &Record| record.is_on_sale() && self.cached(&Name::Creation(record.creation())).is_some();
+        let is_known = |record: &Record| record.is_on_sale() && self.listing_of(record).is_some();
         found.as_ref().is_ok_and(|record| !record.as_ref().is_some_and(is_known))
     }
 
     /// Like [`Self::learn`] for a read through the barrier, whose rules can be learnt too.
-    fn learn_durable(&self, id: &ProductId, found: Option<&Record>, asked_at: Instant) {
+    pub fn learn_durable(&self, id: &ProductId, found: Option<&Record>, asked_at: Instant) {
         let listing = self.learn(&Name::Id(id.clone()), found, asked_at);
         if let Some((listing, record)) =
-            listing.zip(found).filter(|(it, record)| it.blueprint.creation == record.creation())
+            listing.zip(found).filter(|(it, record)| it.blueprint.edition() == record.edition())
         {
             listing.learn(record);
         }
@@ -211,16 +237,15 @@ impl Catalog {
     fn learn(&self, name: &Name, found: Option<&Record>, asked_at: Instant) -> Option<Arc<Listing>> {
         let name = found.map_or_else(|| name.clone(), |record| Name::Id(record.id().clone()));
         let on_sale = found.filter(|record| record.is_on_sale());
+        found.filter(|record| record.phase == Phase::Erasing).inspect(|record| self.note_deletion(&record.blueprint));
 
         let mut known = self.known.write();
         if let Some(old) = known.get(&name) {
             // A read that began before the listing was added cannot show that its product is gone.
-            if on_sale.is_some_and(|new| new.creation() == old.blueprint.creation) || old.since > asked_at {
+            if on_sale.is_some_and(|new| new.edition() == old.blueprint.edition()) || old.since >= asked_at {
                 return Some(old);
             }
-            known.by_id.remove(&old.blueprint.id);
-            known.by_creation.remove(&old.blueprint.creation);
-            old.product_in_passing().unsubscribe();
+            known.remove(&old);
         }
         let new = Arc::new(Listing::new(on_sale?, &self.resources));
         known.by_id.insert(new.blueprint.id.clone(), Arc::clone(&new));
@@ -246,6 +271,12 @@ impl Reader<Name> for Catalog {
             match stored::find(&self.resources.store, &names, Ack::Barrier).await {
                 Ok(durable) => records = durable,
                 Err(error) => records.iter_mut().filter(|it| self.is_news(it)).for_each(|it| *it = Err(error.clone())),
+            }
+        }
+        for (name, found) in names.iter().zip(&mut records).filter(|(_, found)| self.is_news(found)) {
+            let record = found.as_ref().ok().and_then(Option::as_ref);
+            if let Err(error) = self.check_remembered(name, record, asked_at).await {
+                *found = Err(error);
             }
         }
         let answer = |(name, record): (Name, Found)| {

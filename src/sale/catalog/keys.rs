@@ -8,7 +8,7 @@ pub const CREATIONS: &str = "seckill:{catalog}:creations";
 pub const REVISION: &str = "seckill:{catalog}:revision";
 /// Sorted set: the creations that are in use, by when that ends.
 pub const ACTIVE: &str = "seckill:{catalog}:active";
-/// Sorted set: the creations that were deleted, by when.
+/// Sorted set: the creations that were deleted, each with the era that it had come to.
 pub const DELETED: &str = "seckill:{catalog}:deleted";
 /// Sorted set: the sinks, by the time until which deletions wait for each.
 pub const SINKS: &str = "seckill:{catalog}:sinks";

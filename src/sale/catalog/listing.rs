@@ -1,5 +1,6 @@
 //! What an instance keeps of every product.
 
+use std::cmp::Ordering;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -8,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::activity::Activity;
-use super::record::Record;
+use super::record::{Phase, Record};
 use crate::sale::product::Product;
 use crate::sale::resources::Resources;
 use crate::sale::terms::{Blueprint, KnownRules};
@@ -48,6 +49,26 @@ impl Listing {
     /// Whether this is the text of a record at rest that holds nothing new.
     pub(super) fn knows(&self, record: &[u8]) -> bool {
         *self.record_hash.lock() == Some(hash_of(record))
+    }
+
+    /// Whether a read through the barrier, begun at `asked_at`, found less under this product's id than the listing knew
+    /// by then. Unless the product was deleted, Redis has then forgotten.
+    pub fn is_ahead_of(&self, found: Option<&Record>, asked_at: Instant) -> bool {
+        let is_behind = |record: &Record| match record.blueprint.era.cmp(&self.blueprint.era) {
+            Ordering::Less => true,
+            Ordering::Equal if record.is_on_sale() => self.rules.outdate(record.rules.version, asked_at),
+            Ordering::Equal => record.phase == Phase::Creating,
+            Ordering::Greater => false,
+        };
+        self.since < asked_at
+            && found.filter(|record| record.creation() == self.blueprint.creation).is_none_or(is_behind)
+    }
+
+    /// The record as this instance would put it back. Its phase has upkeep finish whatever change was under way.
+    pub fn as_record(&self) -> Record {
+        let rules = self.rules.get(Clone::clone);
+        let phase = if rules.deleting { Phase::Stopping } else { Phase::Changing };
+        Record::unstored(Arc::clone(&self.blueprint), rules, phase)
     }
 
     /// Loads the product, if need be, and keeps it.

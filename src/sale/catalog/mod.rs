@@ -4,8 +4,9 @@ mod activity;
 mod copy;
 pub mod keys;
 mod listing;
+mod memory;
 mod record;
-mod stored;
+pub mod stored;
 
 pub use copy::Catalog;
 pub use listing::Listing;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{CreationId, ProductId, Rules, Secret, SegmentCount, Settings};
+use crate::ledger::{CreationId, Edition, ProductId, Rules, Secret, SegmentCount, Settings};
 use crate::random;
 use crate::sale::error::SaleError;
 use crate::sale::terms::{Blueprint, FORMAT, check_format};
@@ -29,6 +29,8 @@ struct Json {
     format: u32,
     id: ProductId,
     creation: CreationId,
+    #[serde(default)]
+    era: u64,
     secret: Secret,
     tags: Vec<u32>,
     settings: Settings,
@@ -52,12 +54,18 @@ pub enum Phase {
     Draining,
     /// Erase the segments.
     Erasing,
+    /// Erase the segments of this earlier era, which a restore has replaced.
+    Replacing(u64),
 }
 
 impl Record {
     pub fn new(blueprint: Blueprint) -> Self {
         let rules = blueprint.settings.first_rules(random::draw(RngExt::random));
-        Self { blueprint: blueprint.into(), rules, phase: Phase::Creating, format: FORMAT, stored_as: String::new() }
+        Self::unstored(blueprint.into(), rules, Phase::Creating)
+    }
+
+    pub fn unstored(blueprint: Arc<Blueprint>, rules: Rules, phase: Phase) -> Self {
+        Self { blueprint, rules, phase, format: FORMAT, stored_as: String::new() }
     }
 
     /// `stored_under` is the id of the hash's field, where that is known.
@@ -71,7 +79,7 @@ impl Record {
         let unreadable = |error: serde_json::Error| damaged(&format!("is damaged at column {}", error.column()));
         let text = String::from_utf8(bytes).map_err(|_| damaged("is not UTF-8"))?;
         check_format(serde_json::from_str::<Versioned>(&text).map_err(unreadable)?.format.into())?;
-        let Json { format, id, creation, secret, tags, settings, rules, phase } =
+        let Json { format, id, creation, era, secret, tags, settings, rules, phase } =
             serde_json::from_str(&text).map_err(unreadable)?;
         if SegmentCount::new(tags.len() as u64).is_none() {
             return Err(damaged(&format!("has {} segments", tags.len())));
@@ -79,14 +87,14 @@ impl Record {
         if stored_under.is_some_and(|field| field != id.as_bytes()) {
             return Err(damaged("is of another product"));
         }
-        let blueprint = Blueprint { id, creation, secret, tags, settings }.into();
+        let blueprint = Blueprint { id, creation, era, secret, tags, settings }.into();
         Ok(Self { blueprint, rules, phase, format, stored_as: text })
     }
 
     pub fn encode(&self) -> String {
         let Self { blueprint, rules, phase, format, .. } = self.clone();
-        let Blueprint { id, creation, secret, tags, settings } = Arc::unwrap_or_clone(blueprint);
-        let json = Json { format, id, creation, secret, tags, settings, rules, phase };
+        let Blueprint { id, creation, era, secret, tags, settings } = Arc::unwrap_or_clone(blueprint);
+        let json = Json { format, id, creation, era, secret, tags, settings, rules, phase };
         serde_json::to_string(&json).expect("a record is plain data")
     }
 
@@ -96,6 +104,10 @@ impl Record {
 
     pub fn creation(&self) -> CreationId {
         self.blueprint.creation
+    }
+
+    pub fn edition(&self) -> Edition {
+        self.blueprint.edition()
     }
 
     pub fn is_on_sale(&self) -> bool {

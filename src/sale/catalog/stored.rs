@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::keys::{ACTIVE, AWAITED, CREATIONS, DELETED, PRODUCTS, REVISION, SINKS};
 use super::record::{Phase, Record};
-use crate::ledger::{CreationId, ProductId};
+use crate::ledger::{CreationId, Edition, ProductId};
 use crate::sale::deadline::WRITE_LIFETIME;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script, Store};
@@ -46,11 +46,33 @@ pub async fn find(store: &Store, names: &[Name], ack: Ack) -> Result<Vec<Found>,
     Ok(names.iter().zip(records).map(decode).collect())
 }
 
-/// Replaces `old` with `new`, unless the record has changed, or a sink is known that `only_sinks` lacks.
+pub async fn find_one(store: &Store, id: &ProductId) -> Found {
+    find(store, &[Name::Id(id.clone())], Ack::Barrier).await?.remove(0)
+}
+
+/// The era in which the creation was last deleted, if it ever was.
+pub async fn deleted_in(store: &Store, creation: CreationId) -> Result<Option<u64>, SaleError> {
+    let era: Option<f64> = store.run(Call::plain("ZSCORE", DELETED).arg(creation.to_string()), Ack::Barrier).await?;
+    Ok(era.map(|era| era as u64))
+}
+
+/// That a product is absent does not show this: Redis may have lost it, or be the wrong one.
+pub async fn was_deleted(store: &Store, Edition { creation, era }: Edition) -> Result<bool, SaleError> {
+    Ok(deleted_in(store, creation).await? >= Some(era))
+}
+
+/// Twice or late: the era only rises, and a restore begins a later one.
+pub fn deletion_call(Edition { creation, era }: Edition) -> Call {
+    Call::plain("ZADD", DELETED).arg(("GT", era, creation.to_string()))
+}
+
+/// Replaces `old` with `new`, unless the record has changed, `new` is of a deleted product, or a sink is known that
+/// `only_sinks` lacks.
 /// Either way, returns the durable record as it now stands.
 pub async fn swap(store: &Store, old: &Record, new: Option<&Record>, only_sinks: Option<&[String]>) -> Found {
+    let Edition { creation, era } = new.unwrap_or(old).edition();
     let call = Call::script(&SWAP, &[PRODUCTS, CREATIONS, REVISION, ACTIVE, DELETED, SINKS, AWAITED])
-        .arg((&**old.id(), old.creation().to_string(), &old.stored_as, new.map(Record::encode).unwrap_or_default()))
+        .arg((&**old.id(), creation.to_string(), era, &old.stored_as, new.map(Record::encode).unwrap_or_default()))
         .arg(new.is_none_or(|new| new.phase == Phase::Erasing))
         .arg(only_sinks.map_or("*".into(), |sinks| sinks.join(" ")))
         .with_deadline(Instant::now() + WRITE_LIFETIME);

@@ -2,12 +2,12 @@
 -- Replaces a product's catalog record if it is still the expected one. '' stands for no record.
 -- Runs when Redis is full, since that is when a product must be deleted.
 -- KEYS: products, creations, revision, active, deleted, sinks, awaited.
--- ARGV: product id, creation id, expected record, new record; '1' if the product is gone for good after this change;
+-- ARGV: product id, creation id, era, expected record, new record; '1' if the product is gone for good after this change;
 --   the ids of the sinks that have all its events, or '*' if that does not matter; the deadline in ms.
 -- Reply: the record as it now stands.
 -- Twice or late: a stale change fails the comparison. A stale creation would pass it again after a
 --   deletion, so it has a deadline.
-local id, creation, expected, new, is_deleted, checked_sinks, deadline = unpack(ARGV)
+local id, creation, era, expected, new, is_deleted, checked_sinks, deadline = unpack(ARGV)
 local current = redis.call('HGET', KEYS[1], id)
 if (current or '') ~= expected then return current end
 -- planted catalog-swap-does-not-compare: (current or '') ~= expected => current and expected == ''
@@ -22,8 +22,11 @@ if checked_sinks ~= '*' then
   end
 end
 if is_deleted == '1' then
-  redis.call('ZADD', KEYS[5], 'NX', now, creation)
+  redis.call('ZADD', KEYS[5], 'GT', era, creation)
   redis.call('HDEL', KEYS[7], creation)
+elseif redis.call('HEXISTS', KEYS[2], creation) == 0 then
+  -- An instance that missed a deletion must not put the product back.
+  if tonumber(redis.call('ZSCORE', KEYS[5], creation) or -1) >= tonumber(era) then return current end
 end
 
 redis.call('INCR', KEYS[3])

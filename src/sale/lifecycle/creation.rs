@@ -2,12 +2,16 @@
 
 use super::phases::finish;
 use crate::ledger::{ProductId, Settings};
-use crate::sale::catalog::{Catalog, Record};
+use crate::sale::catalog::{Catalog, Name, Record};
 use crate::sale::error::SaleError;
 use crate::sale::terms::Blueprint;
 
 /// Returns whether this call made the product.
 pub async fn create(catalog: &Catalog, id: &ProductId, settings: &Settings) -> Result<bool, SaleError> {
+    // A product that Redis has only forgotten must not be made anew, with all of its stock.
+    if catalog.cached(&Name::Id(id.clone())).is_some() {
+        catalog.durable_record(id).await?;
+    }
     loop {
         catalog.resources.store.check_reachable()?;
         let topology = catalog.resources.store.topology();

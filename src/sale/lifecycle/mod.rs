@@ -12,5 +12,5 @@ mod rules;
 
 pub use creation::create;
 pub use deletion::{Deletion, delete};
-pub use phases::finish;
+pub use phases::{erase_calls, finish};
 pub use rules::{advance_line, change_rules, migrate};

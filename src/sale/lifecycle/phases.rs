@@ -1,18 +1,20 @@
 //! The work of each phase of a record.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::TryFutureExt;
 use tokio::time::{Instant, sleep};
 
-use crate::ledger::Scope;
+use crate::ledger::{Rules, Scope};
 use crate::lock::RedisLock;
 use crate::sale::catalog::{Catalog, Phase, Record};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
-use crate::sale::segment::Stored;
+use crate::sale::segment::{Segment, Stored};
 use crate::sale::sinks;
 use crate::sale::stock::PROOF_LIFETIME;
+use crate::sale::terms::{Blueprint, KnownRules};
 use crate::store::{Ack, Call};
 
 /// How long a deletion keeps a sale stopped while it waits for the sinks. A healthy sink needs about 150 ms.
@@ -32,10 +34,9 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
     let next = match record.phase {
         Phase::Live => live,
         Phase::Creating => {
-            let opening = |segment: &Stored| {
-                record.blueprint.settings.opening_counters(segment.index, record.blueprint.segment_count())
-            };
-            on_every_segment(product, |segment| segment.create_call(&opening(segment), &record.rules)).await?;
+            on_every_segment(product, |segment| segment.create_call(&record.rules)).await?;
+            // Makes this instance a witness of the new segments.
+            product.segments.read_durably(Scope::default()).await?;
             live
         }
         Phase::Changing => spread_rules(product, record).await.map(|()| live)?,
@@ -46,17 +47,32 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
         },
         Phase::Draining => return Ok(drain(catalog, record, Instant::now() + LONGEST_STOP).await?.0),
         Phase::Erasing => {
-            let lock_keys = product.locks().map(RedisLock::stored_keys).concat();
-            let erase = |segment: &Stored| {
-                let own = product.segments.at(segment.index).worker.lock.stored_keys();
-                segment.erase_call(&[&own[..], if segment.index == 0 { &lock_keys } else { &[] }].concat())
-            };
-            on_every_segment(product, erase).await?;
-            sleep(PROOF_LIFETIME).await;
+            erase(catalog, &record.blueprint).await?;
             None
+        }
+        Phase::Replacing(era) => {
+            erase(catalog, &Blueprint { era, ..(*record.blueprint).clone() }.into()).await?;
+            Some(record.in_phase(Phase::Changing))
         }
     };
     catalog.swap(record, next.as_ref()).await
+}
+
+async fn erase(catalog: &Catalog, blueprint: &Arc<Blueprint>) -> Result<(), SaleError> {
+    let erased = catalog.resources.store.run_all::<()>(&erase_calls(catalog, blueprint), Ack::Barrier).await;
+    erased.into_iter().collect::<Result<(), _>>()?;
+    sleep(PROOF_LIFETIME).await;
+    Ok(())
+}
+
+/// One for each segment, which erases it with the locks in its slot.
+pub fn erase_calls(catalog: &Catalog, blueprint: &Arc<Blueprint>) -> Vec<Call> {
+    let product = Product::new(Arc::clone(blueprint), KnownRules::new(&Rules::default()), &catalog.resources);
+    let lock_keys = product.locks().map(RedisLock::stored_keys).concat();
+    let erase = |Segment { stored, worker, .. }: &Segment| {
+        stored.erase_call(&[&worker.lock.stored_keys()[..], if stored.index == 0 { &lock_keys } else { &[] }].concat())
+    };
+    product.segments.iter().map(erase).collect()
 }
 
 /// Does the work of [`Phase::Draining`]. Returns the record that follows, and the cause if the sale is to go on.

@@ -31,6 +31,7 @@ pub struct Purchased {
 
 /// Makes an order, or an entry if the product has a line.
 pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: Instant) -> Result<Purchased, SaleError> {
+    product.rules.check_not_halted()?;
     let purchase = Purchase {
         key: product.blueprint.secret.order_key(&request.user, &request.key),
         user: request.user.clone(),

@@ -16,6 +16,7 @@ pub async fn restock(
     units: i64,
     deadline: Instant,
 ) -> Result<(), SaleError> {
+    product.rules.check_not_halted()?;
     let one_unit = product.units_of(&Cart::Single(variant.cloned(), Quantity::MIN), deadline).await?;
     let variant = one_unit.variants().next().expect("a unit is of some variant");
     let (index, key) = product.blueprint.secret.restock(key, product.segments.count());

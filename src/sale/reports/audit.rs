@@ -5,7 +5,9 @@ use std::sync::Arc;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use crate::ledger::{Order, ProductId, Reads, Recount, SegmentIndex, Summary, VariantIndex, Violation, ViolationCode};
+use crate::ledger::{
+    Halt, Loss, Order, ProductId, Reads, Recount, SegmentIndex, Summary, VariantIndex, Violation, ViolationCode,
+};
 use crate::sale::catalog::{Catalog, Name};
 use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
@@ -33,8 +35,8 @@ impl Auditor {
         // A deleted product looks like one that has lost its segments.
         if !report.ok {
             let listing = by_deadline(deadline(), catalog.fetch(Name::Id(id.clone()))).await?;
-            if listing.blueprint.creation != product.blueprint.creation {
-                return Err(SaleError::Unavailable("the product was deleted and made again; audit it again".into()));
+            if listing.blueprint.edition() != product.blueprint.edition() {
+                return Err(SaleError::Unavailable("the product was made again or restored; audit it again".into()));
             }
         }
         Ok(report)
@@ -47,7 +49,9 @@ async fn check_the_books(product: &Product) -> Result<AuditReport, SaleError> {
     let late = product.segments.summaries(Ack::Barrier).await;
     let (early, late) = if planted!("audit-reads-sent-first") { (late, early) } else { (early, late) };
 
-    let mut violations = Vec::new();
+    let halt = product.rules.get(|rules| rules.halt.clone());
+    let mut violations: Vec<_> =
+        halt.iter().flat_map(|halt| halt.losses.iter().map(|loss| writes_lost(halt, loss))).collect();
     for (segment, (early_summary, late_summary)) in product.segments.stored().zip(early.into_iter().zip(&late)) {
         let checked = async {
             let mut found = unbacked_credits(segment.index, &early_summary?, &late);
@@ -69,7 +73,17 @@ async fn check_the_books(product: &Product) -> Result<AuditReport, SaleError> {
     Ok(AuditReport { ok: violations.is_empty(), violations })
 }
 
-fn unbacked_credits(segment: SegmentIndex, summary: &Summary, donors: &[Result<Summary, SaleError>]) -> Vec<Violation> {
+fn writes_lost(Halt { cause, .. }: &Halt, Loss { segment, seen }: &Loss) -> Violation {
+    let witness =
+        if seen.is_empty() { "it had no witness".into() } else { format!("a witness saw {} events", seen.events) };
+    Violation { code: ViolationCode::WritesLost, segment: *segment, detail: format!("{cause}; {witness}") }
+}
+
+pub fn unbacked_credits(
+    segment: SegmentIndex,
+    summary: &Summary,
+    donors: &[Result<Summary, SaleError>],
+) -> Vec<Violation> {
     let unbacked = |(&(variant, from), &received): (&(VariantIndex, SegmentIndex), &u64)| {
         let sent = match donors.get(usize::from(from)) {
             Some(donor) => donor.as_ref().ok()?.sent.get(&(variant, segment)).copied().unwrap_or(0),

@@ -6,25 +6,41 @@ use std::str::FromStr;
 use data_encoding::BASE64URL_NOPAD;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::CreationId;
+use crate::ledger::{CreationId, Edition, Mark};
 use crate::sale::error::SaleError;
 use crate::sale::terms::Blueprint;
 
-/// How many events of each segment have been read. Readers store it, so its encoding is a
-/// stored format, and the variant is its version.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Cursor {
-    V1 { creation: CreationId, read: Vec<u64> },
+/// How many events of each segment have been read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor {
+    pub edition: Edition,
+    pub read: Vec<u64>,
+}
+
+/// Readers store cursors, so this is a stored format, and the variant is its version.
+#[derive(Serialize, Deserialize)]
+enum Encoded {
+    OfTheFirstEra(CreationId, Vec<u64>),
+    OfALaterEra(CreationId, Vec<u64>, u64),
 }
 
 impl Cursor {
     pub fn of(blueprint: &Blueprint, read: Vec<u64>) -> Self {
-        Self::V1 { creation: blueprint.creation, read }
+        Self { edition: blueprint.edition(), read }
     }
 
     pub fn creation(&self) -> CreationId {
-        let Self::V1 { creation, .. } = self;
-        *creation
+        self.edition.creation
+    }
+
+    /// What its reader has witnessed of each segment, given the marks that it stored beside the cursor, if any.
+    pub fn witnessed(&self, marks: &[Mark]) -> Vec<Mark> {
+        let stored = |index: usize| marks.get(index).filter(|mark| !mark.is_empty()).cloned();
+        self.read
+            .iter()
+            .enumerate()
+            .map(|(index, read)| stored(index).unwrap_or(Mark::without_terms(*read, 0)))
+            .collect()
     }
 
     /// Whether a reader at `taken` has exactly the events before this cursor. `None` is the start.
@@ -34,16 +50,19 @@ impl Cursor {
 
     /// How many events come before this cursor and after `earlier`. One of another product counts as the start.
     pub fn events_after(&self, earlier: Option<&Self>) -> u64 {
-        let Self::V1 { creation, read } = self;
-        let earlier = earlier.filter(|earlier| earlier.creation() == *creation);
-        let before = earlier.into_iter().flat_map(|Self::V1 { read, .. }| read).chain(std::iter::repeat(&0));
-        read.iter().zip(before).map(|(read, before)| read.saturating_sub(*before)).sum()
+        let earlier = earlier.filter(|earlier| earlier.edition == self.edition);
+        let before = earlier.into_iter().flat_map(|earlier| &earlier.read).chain(std::iter::repeat(&0));
+        self.read.iter().zip(before).map(|(read, before)| read.saturating_sub(*before)).sum()
     }
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&BASE64URL_NOPAD.encode(&postcard::to_allocvec(self).map_err(|_| fmt::Error)?))
+        let encoded = match (self.edition, self.read.clone()) {
+            (Edition { creation, era: 0 }, read) => Encoded::OfTheFirstEra(creation, read),
+            (Edition { creation, era }, read) => Encoded::OfALaterEra(creation, read, era),
+        };
+        f.write_str(&BASE64URL_NOPAD.encode(&postcard::to_allocvec(&encoded).map_err(|_| fmt::Error)?))
     }
 }
 
@@ -53,7 +72,12 @@ impl FromStr for Cursor {
     fn from_str(text: &str) -> Result<Self, SaleError> {
         let bytes = BASE64URL_NOPAD.decode(text.trim().as_bytes()).unwrap_or_default();
         match postcard::take_from_bytes(&bytes) {
-            Ok((cursor, [])) => Ok(cursor),
+            Ok((Encoded::OfTheFirstEra(creation, read), [])) => {
+                Ok(Self { edition: Edition { creation, era: 0 }, read })
+            }
+            Ok((Encoded::OfALaterEra(creation, read, era), [])) => {
+                Ok(Self { edition: Edition { creation, era }, read })
+            }
             _ => Err(SaleError::CursorInvalid("it is not a `next` that this feed gave")),
         }
     }

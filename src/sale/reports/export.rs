@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use futures_util::stream::{self, BoxStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::ledger::{EventKind, Scope, SegmentIndex};
+use crate::ledger::{Scope, SegmentIndex};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::pages_up_to;
@@ -36,10 +36,17 @@ impl ExportRoom {
         Self { exports: Semaphore::new(EXPORTS_AT_ONCE).into(), reads: Semaphore::new(READS_AT_ONCE).into() }
     }
 
+    pub fn enter(&self) -> Result<Seat, SaleError> {
+        let no_room = |_| SaleError::Busy("too many exports are under way");
+        Ok(Seat {
+            _permit: Arc::clone(&self.exports).try_acquire_owned().map_err(no_room)?,
+            reads: Arc::clone(&self.reads),
+        })
+    }
+
     /// Unless `partial`, a segment that cannot be read fails it before any order has been sent.
     pub async fn begin(&self, product: Arc<Product>, partial: bool) -> Result<Export, SaleError> {
-        let no_room = |_| SaleError::Busy("too many exports are under way");
-        let place = Arc::clone(&self.exports).try_acquire_owned().map_err(no_room)?;
+        let seat = self.enter()?;
         let (mut last_events, mut skipped) = (Vec::new(), Vec::new());
         for (segment, head) in
             product.segments.stored().zip(product.segments.read(Scope::default(), Ack::Barrier).await)
@@ -50,19 +57,39 @@ impl ExportRoom {
                 Err(error) => return Err(error),
             }
         }
-        let pages = last_events.into_iter().flat_map(|(index, last)| pages_up_to(last).map(move |page| (index, page)));
         let has_variants = product.blueprint.settings.variants.is_some();
-        let (threads, reads) = (product.resources().store.threads().clone(), Arc::clone(&self.reads));
+        let pages =
+            seat.read(product, last_events, move |product, index, page| orders_made_in(product, index, page, partial));
+        Ok(Export { has_variants, skipped, pages })
+    }
+}
+
+/// One export's, or one backup's.
+pub struct Seat {
+    _permit: OwnedSemaphorePermit,
+    reads: Arc<Semaphore>,
+}
+
+impl Seat {
+    /// Reads each segment's events up to its last one, a page at a time. The seat is kept until the stream is dropped.
+    pub fn read<T: Send + 'static, F: Future<Output = Result<T, SaleError>> + Send + 'static>(
+        self,
+        product: Arc<Product>,
+        last_events: Vec<(SegmentIndex, u64)>,
+        read_page: impl Fn(Arc<Product>, SegmentIndex, RangeInclusive<u64>) -> F + Send + 'static,
+    ) -> BoxStream<'static, Result<T, SaleError>> {
+        let pages = last_events.into_iter().flat_map(|(index, last)| pages_up_to(last).map(move |page| (index, page)));
         let read = move |(index, page)| {
-            let (_kept_to_the_end, product, reads) = (&place, Arc::clone(&product), Arc::clone(&reads));
+            let (kept_to_the_end, reading) = (&self, read_page(Arc::clone(&product), index, page));
+            let reads = Arc::clone(&kept_to_the_end.reads);
             // In a task of its own, so that a client who stops reading does not keep other exports from reading.
-            let reading = threads.run(async move {
+            let reading = product.resources().store.threads().run(async move {
                 let _permit = reads.acquire().await;
-                orders_made_in(product, index, page, partial).await
+                reading.await
             });
             async { reading.await? }
         };
-        Ok(Export { has_variants, skipped, pages: stream::iter(pages).then(read).boxed() })
+        stream::iter(pages).then(read).boxed()
     }
 }
 
@@ -75,7 +102,7 @@ async fn orders_made_in(
 ) -> Result<Vec<OrderView>, SaleError> {
     let segment = &product.segments.at(index).stored;
     let events = if partial { segment.history(&page).await? } else { segment.whole_history(&page).await? };
-    let made = events.iter().filter(|event| event.kind == EventKind::Made).map(|event| event.order.key);
+    let made = events.iter().filter(|event| event.kind.is_first()).map(|event| event.order.key);
     let orders = segment.orders(made.collect()).await?;
     if !partial && orders.contains(&None) {
         return Err(SaleError::Unreadable(format!("segment {index} has lost orders; run the audit")));

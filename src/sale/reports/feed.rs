@@ -6,7 +6,7 @@ use futures_util::future::try_join_all;
 use rand::RngExt;
 
 use super::cursor::Cursor;
-use crate::ledger::{Event, EventKind, ProductId, Scope, Snapshot};
+use crate::ledger::{Event, EventKind, Order, ProductId, Scope, Snapshot};
 use crate::random;
 use crate::sale::catalog::Catalog;
 use crate::sale::error::SaleError;
@@ -54,12 +54,14 @@ pub async fn end_of_whole_feed(product: &Product) -> Result<Cursor, SaleError> {
 async fn page_of(product: &Product, after: Option<&Cursor>, limit: usize) -> Result<EventPage, SaleError> {
     let mut read = match after {
         None => vec![0; product.segments.count()],
-        Some(Cursor::V1 { creation, read })
-            if *creation == product.blueprint.creation && read.len() == product.segments.count() =>
+        Some(Cursor { edition, read })
+            if *edition == product.blueprint.edition() && read.len() == product.segments.count() =>
         {
             read.clone()
         }
-        Some(_) => return Err(SaleError::CursorInvalid("it is of another product, or of one since deleted")),
+        Some(_) => {
+            return Err(SaleError::CursorInvalid("it is of another product, or of one since deleted or restored"));
+        }
     };
     let ack = if planted!("feed-without-barrier") { Ack::Primary } else { Ack::Barrier };
     let heads = product.segments.read(Scope::default(), ack).await;
@@ -70,6 +72,7 @@ async fn page_of(product: &Product, after: Option<&Cursor>, limit: usize) -> Res
     let unread: Option<Vec<u64>> = heads.iter().zip(&read).map(unread).collect();
     let unread = unread.ok_or(SaleError::CursorInvalid("it is ahead of the stored events"))?;
     let missed_a_segment = heads.iter().any(Result::is_err);
+    let marks = heads.iter().map(|head| head.as_ref().map(|head| head.mark.clone()).unwrap_or_default()).collect();
     if unread.iter().all(|count| *count == 0) {
         heads.into_iter().try_for_each(|head| head.map(drop))?;
     }
@@ -79,8 +82,8 @@ async fn page_of(product: &Product, after: Option<&Cursor>, limit: usize) -> Res
     let pages = pages.map(|((segment, read), share)| async move {
         let events = segment.whole_history(&(read + 1..=read + share)).await?;
         let view = |Event { kind, order }| {
-            let (amended, order) = (kind == EventKind::Amended, order_view(product, segment.index, order));
-            EventView { kind: order.status, amended, order }
+            let (unshown, order) = (Order::unshown(&order), order_view(product, segment.index, order));
+            EventView { kind: order.status, amended: kind == EventKind::Amended, order, unshown }
         };
         Ok::<_, SaleError>(events.into_iter().map(view))
     });
@@ -88,7 +91,7 @@ async fn page_of(product: &Product, after: Option<&Cursor>, limit: usize) -> Res
 
     read.iter_mut().zip(&shares).for_each(|(read, share)| *read += share);
     let next = Cursor::of(&product.blueprint, read).to_string();
-    Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next, missed_a_segment })
+    Ok(EventPage { remaining: unread.iter().sum::<u64>() - events.len() as u64, events, next, missed_a_segment, marks })
 }
 
 /// Deals `limit` evenly among the segments with unread events, from `first` on, so that a busy

@@ -12,9 +12,9 @@ use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::{Instant, timeout};
 
 use crate::ledger::{Counters, CreationId, Levels, Scope, Snapshot};
-use crate::sale::catalog::Listing;
+use crate::sale::catalog::{Catalog, Listing};
 use crate::sale::product::Product;
-use crate::store::{Ack, Slot, Store, Topology};
+use crate::store::{Ack, Slot, Topology};
 use crate::telemetry;
 
 /// A scrape goes without the stock of a product that takes longer to read.
@@ -44,12 +44,18 @@ async fn read_stock(listing: &Listing, product: &Product, last: &Readings) -> (I
     (began, reads.into_iter().map(|read| read.ok().map(figures)).collect())
 }
 
-pub async fn read(store: &Store, products: &[(Arc<Listing>, Arc<Product>)], last: &mut Readings) -> PrometheusHandle {
+pub async fn read(
+    catalog: &Catalog,
+    products: &[(Arc<Listing>, Arc<Product>)],
+    last: &mut Readings,
+) -> PrometheusHandle {
     let reads = join_all(products.iter().map(|(listing, product)| read_stock(listing, product, last))).await;
     let by_creation = products.iter().map(|(listing, _)| listing.blueprint.creation).zip(reads.iter().cloned());
     last.0 = by_creation.filter(|(_, (_, reading))| !reading.contains(&None)).collect();
-    let topology = store.topology();
+    let topology = catalog.resources.store.topology();
     telemetry::record_once(|| {
+        let halted = catalog.listings().iter().filter(|listing| listing.rules.is_halted()).count();
+        gauge!("seckill_halted_products").set(halted as f64);
         for node in topology.primaries() {
             let (health, labels) = (node.health(), [("node", node.address().to_owned())]);
             gauge!("seckill_redis_up", &labels).set(u8::from(health.is_ok()));

@@ -8,7 +8,7 @@ mod gauges;
 mod products;
 mod scrape;
 
-pub use audit::Auditor;
+pub use audit::{Auditor, unbacked_credits};
 pub use cursor::Cursor;
 pub use export::{Export, ExportRoom};
 pub use feed::{end_of_feed, end_of_whole_feed, events};

@@ -46,7 +46,7 @@ impl Scraper {
         }
         let (began, [listings, _idle]) = (Instant::now(), self.catalog.split_by_focus());
         let products: Vec<_> = listings.into_iter().map(|listing| (Arc::clone(&listing), listing.product())).collect();
-        let gauges = gauges::read(&self.catalog.resources.store, &products, &mut last.readings).await;
+        let gauges = gauges::read(&self.catalog, &products, &mut last.readings).await;
         let own = products.iter().map(|(_, product)| product.segments.metrics.purchases.handle());
         let recorders: Vec<_> = own.chain([self.stray_purchases.handle(), gauges]).collect();
         Arc::clone(&last.text.insert((began, telemetry::render(&recorders).into_bytes().into())).1)

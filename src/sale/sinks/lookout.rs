@@ -142,7 +142,7 @@ impl Lookout {
         let feed = |listing: Arc<Listing>| {
             let (id, is_announced) = (listing.blueprint.id.clone(), listing.activity.until() > Some(now));
             let known =
-                earlier.remove(&id).filter(|feed| feed.listing.blueprint.creation == listing.blueprint.creation);
+                earlier.remove(&id).filter(|feed| feed.listing.blueprint.edition() == listing.blueprint.edition());
             let (was_announced, end, looked_at, stirred_at) =
                 known.map(|it| (it.is_announced, it.end, it.looked_at, it.stirred_at)).unwrap_or_default();
             let stirred_at = if is_announced && !was_announced { Some(now) } else { stirred_at };

@@ -19,8 +19,8 @@ pub use lookout::{Lookout, Round, Sighting};
 pub use place::{CursorChanges, Message, Place};
 pub use waiting::{wait_until_abreast, wait_until_all_is_taken};
 
-use super::catalog::Catalog;
-use super::catalog::keys::{DELETED, SINKS};
+use super::catalog::keys::SINKS;
+use super::catalog::{Catalog, stored};
 use super::deadline::WRITE_LIFETIME;
 use super::error::SaleError;
 use crate::ledger::CreationId;
@@ -70,8 +70,7 @@ impl Sinks {
 
     /// That a product is absent does not show this: Redis may have lost it, or be the wrong one.
     pub async fn was_deleted(&self, creation: CreationId) -> Result<bool, SaleError> {
-        let call = Call::plain("ZSCORE", DELETED).arg(creation.to_string());
-        Ok(self.catalog.resources.store.run::<Option<f64>>(call, Ack::Barrier).await?.is_some())
+        Ok(stored::deleted_in(&self.catalog.resources.store, creation).await?.is_some())
     }
 }
 

@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use data_encoding::HEXLOWER;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use super::text_or_empty;
 use crate::ledger::{OrderId, ProductId};
@@ -33,8 +35,9 @@ pub struct Message {
 }
 
 impl Message {
+    /// Once Redis has lost a version of an order, another event can have its number. So the id depends on the body too.
     pub fn id(&self) -> String {
-        format!("msg_{}_{}", self.order, self.version)
+        format!("msg_{}_{}_{}", self.order, self.version, HEXLOWER.encode(&Sha256::digest(&*self.body)[..8]))
     }
 }
 

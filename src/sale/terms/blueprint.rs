@@ -2,7 +2,9 @@
 
 use rand::RngExt;
 
-use crate::ledger::{CreationId, MOST_SHARES, ProductId, Secret, SegmentCount, SegmentIndex, Settings, UserId};
+use crate::ledger::{
+    CreationId, Edition, MOST_SHARES, ProductId, Secret, SegmentCount, SegmentIndex, Settings, UserId,
+};
 use crate::random;
 use crate::store::Topology;
 
@@ -12,6 +14,8 @@ use crate::store::Topology;
 pub struct Blueprint {
     pub id: ProductId,
     pub creation: CreationId,
+    /// See [`Edition`].
+    pub era: u64,
     pub secret: Secret,
     /// Each segment's hash tag.
     pub tags: Vec<u32>,
@@ -20,15 +24,24 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    /// Chooses tags that spread the segments evenly over the primaries.
     pub fn draw(id: &ProductId, settings: &Settings, topology: &Topology) -> Self {
         Self {
             id: id.clone(),
             creation: CreationId::new(random::draw(RngExt::random)),
+            era: 0,
             secret: Secret(random::draw(RngExt::random)),
-            tags: topology.spread(segments_for(settings, topology)).into_iter().map(|slot| slot.tag()).collect(),
+            tags: Self::draw_tags(segments_for(settings, topology), topology),
             settings: settings.clone(),
         }
+    }
+
+    /// Tags that spread the segments evenly over the primaries.
+    pub fn draw_tags(segments: usize, topology: &Topology) -> Vec<u32> {
+        topology.spread(segments).into_iter().map(|slot| slot.tag()).collect()
+    }
+
+    pub fn edition(&self) -> Edition {
+        Edition { creation: self.creation, era: self.era }
     }
 
     pub fn segment_count(&self) -> usize {

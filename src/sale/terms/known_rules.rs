@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::ledger::{Refusal, Rules, Variants};
 use crate::sale::error::SaleError;
@@ -23,16 +24,38 @@ struct Known {
     rules: Rules,
     /// As a segment stores them.
     text: String,
+    since: Instant,
+}
+
+impl Known {
+    fn new(rules: &Rules) -> Self {
+        Self { rules: rules.clone(), text: encode_rules(rules), since: Instant::now() }
+    }
 }
 
 impl KnownRules {
     pub fn new(rules: &Rules) -> Arc<Self> {
-        let known = ArcSwap::from_pointee(Known { rules: rules.clone(), text: encode_rules(rules) });
-        Arc::new(Self { known, news: Arc::default() })
+        Arc::new(Self { known: ArcSwap::from_pointee(Known::new(rules)), news: Arc::default() })
     }
 
     pub fn get<T>(&self, part: impl FnOnce(&Rules) -> T) -> T {
         part(&self.known.load().rules)
+    }
+
+    /// Whether a read that began at `asked_at` should have found a later version than this.
+    pub fn outdate(&self, version: u64, asked_at: Instant) -> bool {
+        let known = self.known.load();
+        known.rules.version > version && known.since < asked_at
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.get(|rules| rules.halt.is_some())
+    }
+
+    pub fn check_not_halted(&self) -> Result<(), SaleError> {
+        let halt =
+            self.get(|rules| rules.halt.as_ref().map(|halt| halt.cause)).filter(|_| !planted!("halted-product-sells"));
+        halt.map_or(Ok(()), |cause| Err(SaleError::Halted(cause)))
     }
 
     pub fn variants(&self) -> Variants {
@@ -49,7 +72,7 @@ impl KnownRules {
     pub fn learn(&self, rules: &Rules) {
         let is_news = |known: &Known| rules.version >= known.rules.version && *rules != known.rules;
         if is_news(&self.known.load()) {
-            let new = Arc::new(Known { rules: rules.clone(), text: encode_rules(rules) });
+            let new = Arc::new(Known::new(rules));
             self.known.rcu(|known| Arc::clone(if is_news(known) { &new } else { known }));
             self.news.notify_waiters();
         }

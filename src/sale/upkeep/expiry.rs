@@ -72,6 +72,9 @@ impl Watcher {
 
     /// Returns how long to pause before the next look, or `None` once the watch has ended.
     async fn expire_due(&self, upkeep: &Arc<Upkeep>, listing: &Arc<Listing>) -> Result<Option<Duration>, SaleError> {
+        if listing.rules.is_halted() {
+            return Ok(None);
+        }
         self.watch.segments.lock().insert(self.index, false);
         let may_get_more = listing.activity.goes_on();
         // The last look goes through the barrier, or a failover could bring back a hold that nobody watches.

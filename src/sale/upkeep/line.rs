@@ -24,7 +24,7 @@ const ROUND_PAUSE: Duration = Duration::from_millis(10);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 
-/// Runs until the line has closed and is empty, or the product is gone.
+/// Runs until the line has closed and is empty, or the product is gone or halted.
 pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
     let mut has_warned = false;
     while let (Some(upkeep), Some(listing)) = (upkeep.upgrade(), watch.listing.upgrade()) {
@@ -50,6 +50,9 @@ pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
 /// Takes the line's next step, and returns how long to pause, or `None` once there will be no more steps.
 async fn move_on(upkeep: &Arc<Upkeep>, listing: &Arc<Listing>) -> Result<Option<Duration>, SaleError> {
     let (rules, now) = (listing.rules.get(Clone::clone), Timestamp(upkeep.catalog.resources.store.clock()?));
+    if rules.halt.is_some() {
+        return Ok(None);
+    }
     // The flag stays set if the look fails, since whoever is next in line is then not served.
     listing.line_has_work.store(rules.refusal(now, false).is_none(), Ordering::Relaxed);
     if rules.advanced(now).is_some() {

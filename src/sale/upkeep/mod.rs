@@ -1,4 +1,5 @@
-//! What an instance does without being asked. Every background task of the sale is started and woken here.
+//! What an instance does without being asked. Every background task of the sale is started and woken here, but for
+//! those of `recovery`.
 //!
 //! | task | runs | does |
 //! |---|---|---|
@@ -14,7 +15,7 @@ mod following;
 mod line;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -80,9 +81,11 @@ async fn watch_new_lines(upkeep: Weak<Upkeep>, mut additions: mpsc::UnboundedRec
 
 async fn tidy(upkeep: Weak<Upkeep>, scraper: Arc<Scraper>) {
     while let Some(upkeep) = upkeep.upgrade() {
-        let [_in_focus, idle] = upkeep.catalog.split_by_focus();
+        let [in_focus, idle] = upkeep.catalog.split_by_focus();
         idle.iter().for_each(|listing| listing.unload_unless_in_use());
         upkeep.watches.lock().retain(|_, watch| watch.listing.strong_count() > 0);
+        let listed: HashSet<_> = in_focus.iter().chain(&idle).map(|listing| listing.blueprint.edition()).collect();
+        upkeep.catalog.resources.witness.forget_unless(|edition| listed.contains(&edition));
         scraper.fold_samples();
         drop(upkeep);
         sleep(TIDYING_INTERVAL).await;

@@ -1,14 +1,11 @@
 //! An order, as the API shows it.
 
 use super::shapes::{ItemView, OrderView};
-use crate::ledger::{Order, OrderId, SegmentIndex};
+use crate::ledger::{Order, OrderId, SegmentIndex, Units};
 use crate::sale::product::Product;
 
 pub fn order_view(product: &Product, segment: SegmentIndex, order: Order) -> OrderView {
-    let items = product.rules.get(|rules| {
-        let item = |(index, quantity)| Some(ItemView { variant: rules.variants.at(index)?.id.clone(), quantity });
-        order.units.iter().filter_map(item).collect()
-    });
+    let items = item_views(product, &order.units);
     OrderView {
         order_id: OrderId { creation: product.blueprint.creation, segment, key: order.key },
         product_id: product.blueprint.id.clone(),
@@ -28,4 +25,12 @@ pub fn order_view(product: &Product, segment: SegmentIndex, order: Order) -> Ord
         drawn: order.place.map(|place| place.arrived.is_none()),
         ahead: None,
     }
+}
+
+/// None if the product has no variants.
+pub fn item_views(product: &Product, units: &Units) -> Vec<ItemView> {
+    product.rules.get(|rules| {
+        let item = |(index, quantity)| Some(ItemView { variant: rules.variants.at(index)?.id.clone(), quantity });
+        units.iter().filter_map(item).collect()
+    })
 }

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    BatchSize, Capacity, EntriesPerUser, HoldSeconds, Line, LineSettings, Metadata, OrderId, Pace, ProductId,
-    Reference, Seed, SegmentCount, SegmentIndex, State, Status, Stock, Timestamp, UserId, UserLimit, VariantId,
-    Violation, is_false,
+    BatchSize, Capacity, EntriesPerUser, HoldSeconds, Line, LineSettings, Mark, Metadata, OrderId, Pace, ProductId,
+    Reference, Seed, SegmentCount, SegmentIndex, State, Status, Stock, Timestamp, Unshown, UserId, UserLimit,
+    VariantId, Violation, is_false,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -81,7 +81,7 @@ pub struct ProductView {
     /// In the order given. The product's `stock` and counts are their sums.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<VariantView>,
-    /// Only in the list and in the answer to a change, for a product that has lost segments. The counts leave them out.
+    /// Only in the list, in the answer to a change, and while it is halted, for a product that has lost segments. The counts leave them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_segments: Vec<SegmentIndex>,
 }
@@ -142,6 +142,33 @@ pub struct AuditReport {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RestoreReport {
+    /// Paused, with the stock that is left.
+    pub product: ProductView,
+    pub added: Added,
+    /// The variants whose orders exceeded their total, which has risen to match.
+    pub raised: Vec<Raise>,
+    /// The segments that may still lack orders or restocks. Empty without `accept_loss`.
+    pub doubted_segments: Vec<SegmentIndex>,
+}
+
+/// What the sources had beyond what was left in Redis.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Added {
+    pub orders: u64,
+    /// Later versions of orders.
+    pub changes: u64,
+    pub restocks: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Raise {
+    /// Null if the product has no variants.
+    pub variant: Option<VariantId>,
+    pub units: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Event")]
 pub struct EventView {
     /// The order's status.
@@ -152,6 +179,8 @@ pub struct EventView {
     pub amended: bool,
     /// As it stood after this change.
     pub order: OrderView,
+    #[serde(skip)]
+    pub unshown: Option<Unshown>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -164,6 +193,9 @@ pub struct EventPage {
     /// Then `remaining` counts only the segments that could be read.
     #[serde(skip)]
     pub missed_a_segment: bool,
+    /// How far each segment had come. Empty for one that could not be read.
+    #[serde(skip)]
+    pub marks: Vec<Mark>,
 }
 
 impl EventPage {

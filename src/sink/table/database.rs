@@ -10,9 +10,10 @@ use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use crate::ledger::{CreationId, ProductId, Timestamp};
-use crate::postgres::{Schema, Target, query_with, within};
-use crate::sale::{Cursor, EventPage, OrderView};
+use crate::ledger::{CreationId, Mark, ProductId, Status, Timestamp};
+use crate::postgres::{Schema, Target, plain, query_with, within};
+use crate::sale::backup::{self, TableHead};
+use crate::sale::{Cursor, EventPage, EventView, OrderView};
 
 const SCHEMA: Schema = Schema {
     format_table: "seckill_sink_format",
@@ -27,6 +28,8 @@ const MIGRATION_SETTINGS: &str =
 const MIGRATION_TIMEOUT: Duration = Duration::from_mins(61);
 /// So that each statement ends well within its timeout.
 const MARKED_AT_ONCE: i64 = 50_000;
+/// For the first page of a restore, before which all of the product's orders are sorted.
+const SORTING_TIMEOUT: Duration = Duration::from_mins(5);
 /// Above the statement timeout, so it passes only when the server has gone silent.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(40);
 
@@ -38,6 +41,8 @@ pub struct Database {
 /// Where a product's copy stood.
 pub struct Position {
     pub cursor: Option<String>,
+    /// How far each segment had come when the cursor was read.
+    pub marks: Vec<Mark>,
     /// By PostgreSQL's clock. It comes before the feed is read, so all that is older is in the feed.
     read_at: SystemTime,
 }
@@ -75,17 +80,43 @@ impl Database {
     }
 
     pub async fn position_of(&self, product: &ProductId) -> Result<Position> {
-        let sql = "SELECT version, (SELECT cursor FROM seckill_sink_progress WHERE product_id = $1), now()
-            FROM seckill_sink_format";
+        let sql = "SELECT version, cursor, now(), marks FROM seckill_sink_format LEFT JOIN seckill_sink_progress ON product_id = $1";
         let rows = self.query(sql, &[(&&**product, Type::TEXT)]).await?;
         let row = rows.first().context("seckill_sink_format is empty")?;
         SCHEMA.check_format(row.try_get(0)?)?;
-        Ok(Position { cursor: row.try_get(1)?, read_at: row.try_get(2)? })
+        let marks =
+            row.try_get::<_, Option<Vec<&str>>>(3)?.into_iter().flatten().map(|it| Mark::parse(it).unwrap_or_default());
+        Ok(Position { cursor: row.try_get(1)?, marks: marks.collect(), read_at: row.try_get(2)? })
+    }
+
+    /// Gives `send` a product's orders as a source for a restore, a page at a time.
+    pub async fn read_out(&self, product: &ProductId, mut send: impl AsyncFnMut(Vec<u8>) -> Result<()>) -> Result<()> {
+        // Before the orders, which then have all that the cursor has passed.
+        let Position { cursor, marks, .. } = self.position_of(product).await?;
+        let (mut client, mut lines, mut rows) = (self.client.lock().await, Vec::new(), 0);
+        backup::Row::Table(TableHead { cursor, marks }).write_to(&mut lines);
+        let transaction = client.transaction().await.map_err(plain)?;
+        transaction.batch_execute("SET LOCAL jit = off").await.map_err(plain)?;
+        transaction.query_typed(include_str!("source.sql"), &[(&&**product, Type::TEXT)]).await.map_err(plain)?;
+        loop {
+            let fetching = async { transaction.query_typed("FETCH 2000 FROM orders", &[]).await.map_err(plain) };
+            let page = within(SORTING_TIMEOUT, fetching).await?;
+            if page.is_empty() {
+                backup::Row::End { rows }.write_to(&mut lines);
+                return send(lines).await;
+            }
+            rows += page.len() as u64;
+            page.iter().for_each(|row| lines.extend(row.get::<_, &str>(0).bytes().chain(*b"\n")));
+            send(std::mem::take(&mut lines)).await?;
+        }
     }
 
     /// Stores the page's orders and its cursor, or neither if another sink has moved on from `position`.
     pub async fn write(&self, product: &ProductId, position: &Position, page: &EventPage) -> Result<bool> {
-        let orders = newest_versions(page);
+        let events = newest_versions(page);
+        let orders: Vec<&OrderView> = events.iter().map(|event| &event.order).collect();
+        let unshown: Vec<_> =
+            events.iter().map(|event| Some(serde_json::json!(event.unshown.as_ref()?).to_string())).collect();
         let (item_orders, (variants, quantities)): (Vec<_>, (Vec<_>, Vec<_>)) = items(page, &orders).unzip();
         let parameters: [(&(dyn ToSql + Sync), Type); _] = [
             (&SCHEMA.format(), Type::INT4),
@@ -114,6 +145,8 @@ impl Database {
             (&item_orders, Type::TEXT_ARRAY),
             (&variants, Type::TEXT_ARRAY),
             (&quantities, Type::INT4_ARRAY),
+            (&unshown, Type::TEXT_ARRAY),
+            (&page.marks.iter().map(Mark::as_str).collect::<Vec<_>>(), Type::TEXT_ARRAY),
         ];
         Ok(!self.query(include_str!("write.sql"), &parameters).await?.is_empty())
     }
@@ -174,11 +207,13 @@ impl Drop for Database {
 }
 
 /// One statement may not change a row twice.
-fn newest_versions(page: &EventPage) -> Vec<&OrderView> {
-    let mut orders: Vec<&OrderView> = page.events.iter().map(|event| &event.order).collect();
-    orders.sort_unstable_by_key(|order| (order.segment, order.order_id.key.0, Reverse(order.version)));
-    orders.dedup_by_key(|order| order.order_id);
-    orders
+fn newest_versions(page: &EventPage) -> Vec<&EventView> {
+    let mut events: Vec<&EventView> = page.events.iter().collect();
+    let recency = |order: &OrderView| (order.version, order.status != Status::Expired, order.updated_at);
+    events
+        .sort_unstable_by_key(|EventView { order, .. }| (order.segment, order.order_id.key.0, Reverse(recency(order))));
+    events.dedup_by_key(|event| event.order.order_id);
+    events
 }
 
 /// The items of the newest versions, and with quantity 0 those of the versions that the page has before them.

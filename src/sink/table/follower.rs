@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
 use super::database::{Database, Position};
 use super::reporter::Reporter;
-use crate::ledger::{CreationId, ProductId};
+use crate::ledger::{CreationId, Mark, ProductId};
 use crate::sale::{Cursor, EventPage, SaleError, Sales};
 use crate::sink::{FAILURE_PAUSE, Outage, Progress};
 
@@ -75,13 +75,22 @@ impl Follower {
     async fn copy_a_batch(&mut self, copying: &Copying, position: &Position) -> Result<Step> {
         let Copying { database, reporter, progress, .. } = copying;
         let after: Option<Cursor> = position.cursor.as_deref().and_then(|cursor| cursor.parse().ok());
-        let page = match self.read(after.as_ref()).await {
+        let seen = after.as_ref().map(|after| after.witnessed(&position.marks)).unwrap_or_default();
+        after.iter().for_each(|after| copying.sales.recall(after.edition, &seen));
+        let mut page = match self.read(after.as_ref()).await {
             Err(SaleError::ProductNotFound(_)) => return self.note_absence(after, position).await,
             page => page?,
         };
         let next: Cursor = page.next.parse()?;
+        match &after {
+            Some(after) if after.edition == next.edition => keep_witnessing(&mut page.marks, seen)?,
+            Some(_) => {
+                tracing::info!(product = ?&*self.product, "copying from the start, as it was restored or made again")
+            }
+            None => {}
+        }
         // The product may have been deleted and made again between two looks.
-        if let Some(earlier) = after.map(|after| after.creation()).filter(|earlier| *earlier != next.creation()) {
+        if let Some(earlier) = after.as_ref().map(Cursor::creation).filter(|earlier| *earlier != next.creation()) {
             self.mark_if_deleted(earlier, position).await?;
         }
         if self.is_first {
@@ -104,10 +113,7 @@ impl Follower {
     /// Starting again is harmless, since an order never goes back to an older version.
     async fn read(&self, after: Option<&Cursor>) -> Result<EventPage, SaleError> {
         match self.copying.sales.events(&self.product, after, BATCH).await {
-            Err(SaleError::CursorInvalid(why)) => {
-                tracing::info!(product = ?&*self.product, "copying from the start, as the cursor is void: {why}");
-                self.copying.sales.events(&self.product, None, BATCH).await
-            }
+            Err(SaleError::CursorInvalid(_)) => self.copying.sales.events(&self.product, None, BATCH).await,
             page => page,
         }
     }
@@ -155,4 +161,19 @@ impl Follower {
             self.logged_at = Some(Instant::now());
         }
     }
+}
+
+/// Keeps the table's marks of the segments that could not be read. It fails if Redis has less than the table, which a
+/// restore then needs as it is.
+fn keep_witnessing(marks: &mut [Mark], seen: Vec<Mark>) -> Result<()> {
+    for (mark, seen) in marks.iter_mut().zip(seen) {
+        ensure!(
+            mark.is_empty() || mark.includes(&seen),
+            "Redis has lost writes that this table has; restore it with --postgres"
+        );
+        if mark.is_empty() {
+            *mark = seen;
+        }
+    }
+    Ok(())
 }

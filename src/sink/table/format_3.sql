@@ -11,3 +11,7 @@ UPDATE seckill_orders SET change_number = last_before + offset_of_number
 FROM old, numbered WHERE seckill_orders.order_id = old.order_id;
 
 CREATE INDEX seckill_orders_of_deleted_products ON seckill_orders (product_id) WHERE product_deleted_at IS NOT NULL;
+
+-- For a restore: what the API does not show of an order, and how far the sink has seen each segment come.
+ALTER TABLE seckill_orders ADD COLUMN unshown jsonb;
+ALTER TABLE seckill_sink_progress ADD COLUMN marks text[];

@@ -1,13 +1,13 @@
 -- Moves a product's cursor and stores the orders that it passed, or does neither.
 -- $1 format, $2 product, $3 old cursor, $4 new cursor, $5 lag, $6 checked at, $7 to $20 the orders'
---   columns, $21 to $23 their items' columns.
+--   columns, $21 to $23 their items' columns, $24 the orders' `unshown`, $25 the segments' marks.
 -- Returns a row, unless another sink has moved the cursor or changed the format.
 -- Twice or late: no effect once the cursor has moved on. Until then it stores what was true at $6.
 WITH moved AS (
-    INSERT INTO seckill_sink_progress AS stored (product_id, cursor, lag, checked_at)
-    SELECT $2, $4, $5, $6 FROM seckill_sink_format WHERE version = $1
+    INSERT INTO seckill_sink_progress AS stored (product_id, cursor, lag, checked_at, marks)
+    SELECT $2, $4, $5, $6, $25 FROM seckill_sink_format WHERE version = $1
     ON CONFLICT (product_id) DO UPDATE
-    SET cursor = $4, lag = $5, checked_at = $6, error = NULL,
+    SET cursor = $4, lag = $5, checked_at = $6, marks = $25, error = NULL,
         deleted_at = CASE WHEN stored.deleted_at > $6 THEN stored.deleted_at END
     WHERE stored.cursor IS NOT DISTINCT FROM $3
     RETURNING product_id
@@ -18,17 +18,19 @@ WITH moved AS (
 ), written AS (
     INSERT INTO seckill_orders AS stored
         (product_id, order_id, user_id, quantity, status, segment, version, created_at, updated_at, expires_at, reference,
-         refunded, metadata, priority, drawn, change_number)
+         refunded, metadata, priority, drawn, unshown, change_number)
     SELECT product_id, new.*
     FROM numbered, unnest($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18::jsonb[], $19, $20,
+        $24::jsonb[],
         ARRAY(SELECT generate_series(last_before + 1, last_before + cardinality($7)))) AS new
     ON CONFLICT (order_id) DO UPDATE
     SET quantity = excluded.quantity, status = excluded.status, version = excluded.version,
         created_at = excluded.created_at, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
         reference = excluded.reference, refunded = excluded.refunded, metadata = excluded.metadata,
-        change_number = excluded.change_number
-    -- A version comes twice only if Redis lost the first, and then the later one stands.
-    WHERE (stored.version, stored.updated_at) < (excluded.version, excluded.updated_at)
+        unshown = excluded.unshown, change_number = excluded.change_number
+    -- A version comes twice only if Redis lost the first, and then the later one stands, unless it is an expiry.
+    WHERE (stored.version, stored.status <> 'expired', stored.updated_at)
+        < (excluded.version, excluded.status <> 'expired', excluded.updated_at)
     RETURNING order_id
 ), items AS (
     SELECT * FROM unnest($21, $22, $23) AS item (order_id, variant, quantity) WHERE order_id IN (TABLE written)

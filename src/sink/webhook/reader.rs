@@ -157,7 +157,7 @@ impl<'a> Reader<'a> {
 
 async fn read(sales: &Sales, product: &ProductId, after: Option<Cursor>) -> Result<Read, SaleError> {
     let page = match sales.events(product, after.as_ref(), PAGE).await {
-        // The product was deleted and made again.
+        // The product was restored, or deleted and made again.
         Err(SaleError::CursorInvalid(_)) => sales.events(product, None, PAGE).await,
         page => page,
     };

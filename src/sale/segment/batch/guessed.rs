@@ -27,6 +27,7 @@ impl Worker {
                 break;
             }
             let snapshot = Snapshot { is_full: batch.redis_is_full(), ..self.likely_or_read(batch).await? };
+            self.stored.rules.check_not_halted()?;
             if batch.must_read_again(&snapshot) {
                 continue;
             }
@@ -81,7 +82,8 @@ impl Worker {
         }
         // No barrier, since the commit checks all that was read, and waits for the replicas.
         let reads = batch.reads();
-        let snapshot = stored.snapshot_of(&reads, store.run(stored.read_call(&reads), Ack::Primary).await?)?;
+        let snapshot =
+            stored.snapshot_of(&reads, store.run(stored.read_call(&reads), Ack::Primary).await?, Ack::Primary)?;
         let is_back = |it: &Command| matches!(it, Command::Purchase(it) if snapshot.accounts.contains_key(&it.user));
         self.expects_newcomers.store(!batch.commands().any(is_back), Ordering::Relaxed);
         Ok(snapshot)

@@ -9,12 +9,13 @@ use crate::lock::{Grant, Released};
 use crate::sale::deadline::WRITE_LIFETIME;
 use crate::sale::error::SaleError;
 use crate::sale::segment::stored::Stored;
-use crate::store::StoreError;
+use crate::store::{Ack, StoreError};
 
 impl Worker {
     /// Answers the batch, or leaves it to be run again.
     pub(super) async fn serve_under_lock(&self, batch: &mut Batch) -> Result<(), SaleError> {
         let Some((grant, snapshot)) = self.lock_and_read(batch).await? else { return Ok(()) };
+        self.stored.rules.check_not_halted()?;
         if batch.must_read_again(&snapshot) {
             return Ok(());
         }
@@ -56,10 +57,10 @@ impl Worker {
         let add_reads = |call| {
             batch.refill(&self.queue, self.limits);
             reads = batch.reads();
-            (!batch.is_empty()).then(|| Stored::with_reads(call, &reads))
+            (!batch.is_empty()).then(|| self.stored.with_reads(call, &reads))
         };
         match self.lock.acquire_with(Stored::lock_and_read_script(), &self.stored.keys.all(), add_reads).await? {
-            Some((grant, reply)) => Ok(Some((grant, self.stored.snapshot_of(&reads, reply)?))),
+            Some((grant, reply)) => Ok(Some((grant, self.stored.snapshot_of(&reads, reply, Ack::Primary)?))),
             None if batch.is_empty() => Ok(None),
             None => Err(self.stored.missing()),
         }

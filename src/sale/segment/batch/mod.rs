@@ -3,12 +3,12 @@
 //! Start at [`worker`]. A batch is committed on a guess if it can be ([`guessed`]), and otherwise under the
 //! segment's lock ([`locked`]).
 
-mod admission;
 mod guessed;
 mod job;
 mod jobs;
 mod limits;
 mod locked;
+mod overload;
 mod simulated_work;
 mod worker;
 

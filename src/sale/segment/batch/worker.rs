@@ -7,10 +7,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::admission::Admission;
 use super::job::{Delivery, GaveUp, Job, Served};
 use super::jobs::Batch;
 use super::limits::BatchLimits;
+use super::overload::Overload;
 use crate::ledger::{Command, Decision, EventKind, Timestamp};
 use crate::lock::RedisLock;
 use crate::sale::error::SaleError;
@@ -38,7 +38,7 @@ pub struct Worker {
     /// The last batch had only new buyers, and stock for all of them. The next is then guessed without a read.
     pub(super) expects_newcomers: AtomicBool,
     pub(super) metrics: Arc<LazyMetrics>,
-    admission: Admission,
+    overload: Overload,
     /// Why the last batch failed, if it did.
     trouble: Mutex<Option<SaleError>>,
 }
@@ -53,7 +53,7 @@ impl Worker {
             queue: Queue::new(MAX_WAITING, resources),
             expects_newcomers: AtomicBool::new(false),
             metrics: Arc::clone(metrics),
-            admission: Admission::default(),
+            overload: Overload::default(),
             trouble: Mutex::default(),
         }
     }
@@ -78,7 +78,7 @@ impl Worker {
         if goes_first {
             self.queue.push_front(job, worker);
         } else if is_purchase {
-            self.admission.admit(self.queue.len(), self.limits, deadline)?;
+            self.overload.check_has_time(self.queue.len(), self.limits, deadline)?;
             self.queue.push(job, worker)?;
         } else {
             // A buyer who has paid must not wait behind the crowd.
@@ -105,7 +105,7 @@ impl Worker {
         while !batch.is_empty() || self.queue.has_work() {
             self.queue.let_fill(self.limits.batch).await;
             let trouble = self.serve(&mut batch).await.err();
-            self.admission.set_being_served(0);
+            self.overload.set_being_served(0);
             self.note_trouble(trouble.as_ref());
             if let Some(error) = trouble {
                 if batch.is_empty() {
@@ -122,13 +122,14 @@ impl Worker {
 
     /// Answers the batch, or leaves it to be run again.
     async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
+        self.stored.rules.check_not_halted()?;
         self.resources.store.check_takes_writes(&self.stored.keys.stock)?;
         let (began_at, answered_before) = (Instant::now(), batch.answered);
         if !(self.limits.allow_guesses && self.serve_by_guess(batch).await?) {
             self.serve_under_lock(batch).await?;
         }
         if let answered @ 1.. = batch.answered - answered_before {
-            self.admission.learn(batch.is_full.then(|| began_at.elapsed() / answered as u32));
+            self.overload.learn(batch.is_full.then(|| began_at.elapsed() / answered as u32));
         }
         Ok(())
     }
@@ -136,7 +137,7 @@ impl Worker {
     /// From the moment that this returns, the batch's callers cannot be told that nothing happened.
     pub(super) fn enter_commit(&self, batch: &mut Batch) -> Instant {
         batch.enter_commit();
-        self.admission.set_being_served(batch.len());
+        self.overload.set_being_served(batch.len());
         Instant::now()
     }
 

@@ -10,8 +10,8 @@ use redis::{FromRedisValue, Value};
 
 use super::{Stored, layout};
 use crate::ledger::{
-    Counters, CountersByVariant, Event, Order, OrderKey, OrderRef, Reads, RestockKey, Scope, SegmentIndex, Snapshot,
-    Summary, Timestamp, Transferred, VariantIndex,
+    Counters, CountersByVariant, Event, Mark, Order, OrderKey, OrderRef, Reads, RestockKey, Restocks, Scope,
+    SegmentIndex, Snapshot, Summary, Timestamp, Transferred, VariantIndex,
 };
 use crate::sale::error::SaleError;
 use crate::sale::terms::check_format;
@@ -82,7 +82,7 @@ pub fn counter_fields(counters: &Counters) -> [(&'static str, u64); 7] {
 }
 
 impl Stored {
-    pub(super) fn decode_snapshot(&self, reads: &Reads, reply: Value) -> Result<Snapshot, SaleError> {
+    pub(super) fn decode_snapshot(&self, reads: &Reads, (mark, reply): (Mark, Value)) -> Result<Snapshot, SaleError> {
         let (time, stock, accounts, orders, transfers, waiting): (u64, Value, _, _, Vec<Option<String>>, u64) =
             parse(reply)?;
         let stock = self.decode_stock(time, stock, &reads.variants)?;
@@ -97,6 +97,7 @@ impl Stored {
             layout::take_account(bytes).filter(|it| it.units.iter().all(|(_, count)| count <= LARGEST_COUNT))
         };
         Ok(Snapshot {
+            mark,
             waiting,
             accounts: decode_present(&reads.users, accounts, account)?,
             orders: decode_present(&reads.orders, orders, |bytes| self.layout.take_order(bytes))?,
@@ -107,7 +108,7 @@ impl Stored {
         })
     }
 
-    pub(super) fn decode_summary(&self, reply: Value) -> Result<Summary, SaleError> {
+    pub(super) fn decode_summary(&self, (mark, reply): (Mark, Value)) -> Result<Summary, SaleError> {
         let (stock, transfers, orders, holds, waiting): (Value, Vec<(String, String)>, u64, u64, u64) = parse(reply)?;
         let Snapshot { counters, last_event, .. } = self.decode_stock(0, stock, &Scope::All)?;
         let under = |prefix: &'static str| {
@@ -117,16 +118,16 @@ impl Stored {
             Ok((number_of_variant(peer).ok_or_else(|| damaged("a transfer"))?, count(units, "a transfer")?))
         };
         let totals = |prefix| under(prefix).map(total).collect::<Result<Transferred, SaleError>>();
-        let restocks = under(RESTOCK).map(|(_, restock)| decode_restock(restock)).collect::<Result<_, _>>()?;
         Ok(Summary {
             counters,
             last_event,
+            mark,
             orders,
             holds,
             waiting,
             sent: totals(SENT)?,
             received: totals(RECEIVED)?,
-            restocks,
+            restocks: decode_restocks(&transfers)?,
         })
     }
 
@@ -191,6 +192,19 @@ fn named(counters: &mut Counters) -> [(&'static str, &mut u64); 7] {
         ("stocked", &mut counters.stocked),
         ("withdrawn", &mut counters.withdrawn),
     ]
+}
+
+pub fn decode_mark(mark: &Value) -> Result<Mark, SaleError> {
+    let text = if let Value::BulkString(bytes) = mark { str::from_utf8(bytes).ok() } else { None };
+    text.and_then(|text| Mark::parse(text).ok()).ok_or_else(|| damaged("the field `terms`"))
+}
+
+/// From all the fields of `transfers`.
+pub fn decode_restocks(transfers: &[(String, String)]) -> Result<Restocks, SaleError> {
+    let restock = |(key, restock): (&str, &str)| {
+        Ok((RestockKey(u128::from_str_radix(key, 16).map_err(|_| damaged("a restock"))?), decode_restock(restock)?))
+    };
+    transfers.iter().filter_map(|(field, value)| Some((field.strip_prefix(RESTOCK)?, &**value))).map(restock).collect()
 }
 
 fn decode_restock(text: &str) -> Result<(VariantIndex, i64), SaleError> {

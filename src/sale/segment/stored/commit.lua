@@ -1,17 +1,18 @@
 -- Stores a batch's decision, unless the rules that it followed have changed or its deadline has passed.
--- KEYS: stock, users, orders, transfers, events, holds, line.
--- ARGV: the rules' version; the deadline in ms; the writes, each a MessagePack array of a command,
---   the index of its key, and few enough arguments for unpack.
--- Reply: true, or nil if it declines.
+-- Further ARGV: this server's id; the rules' version; the deadline in ms; the number of the last event; the
+--   number of new restocks; the writes.
+-- Reply: {the segment's mark, and if there were writes, the position that they followed}, or nil if it declines.
 -- Twice or late: it runs at most once, inside release_with of lock/on_redis/exclusive.lua. That checks
 --   the stamp first, unlocks afterwards, and supplies `now`.
-if redis.call('HGET', KEYS[1], 'rules_version') ~= ARGV[1] or now > tonumber(ARGV[2]) then return nil end
--- planted commit-ignores-the-rules: redis.call('HGET', KEYS[1], 'rules_version') ~= ARGV[1] => false
--- planted commit-ignores-the-lock: now > tonumber(ARGV[2]) => false
--- planted late-acquire-revives-a-commit: now > tonumber(ARGV[2]) => false
+if rules_version ~= ARGV[3] or now > tonumber(ARGV[4]) or condition() ~= 'whole' then return nil end
+-- planted commit-ignores-the-rules: rules_version ~= ARGV[3] => false
+-- planted commit-ignores-the-lock: now > tonumber(ARGV[4]) => false
+-- planted late-acquire-revives-a-commit: now > tonumber(ARGV[4]) => false
+if ARGV[7] == '' then return {own_mark()} end
 
-for _, write in ipairs({cmsgpack.unpack(ARGV[3])}) do
-  write[2] = KEYS[write[2]]
-  redis.call(unpack(write))
-end
-return true
+local before = position()
+events, restocks = math.max(events, ARGV[5]), restocks + ARGV[6]
+apply(ARGV[7], false)
+number_commit(ARGV[2])
+store_mark(ARGV[2])
+return {own_mark(), before}

@@ -33,9 +33,9 @@ pub enum Key {
     Line,
 }
 
-/// A key has no text that a caller chose, and differs for each creation of a product.
+/// A key has no text that a caller chose, and differs for each creation and each restore of a product.
 pub fn key_of(blueprint: &Blueprint, index: SegmentIndex, name: &str) -> String {
-    format!("seckill:{{{}}}:{}:{index}:{name}", blueprint.tags[usize::from(index)], blueprint.creation)
+    format!("seckill:{{{}}}:{}:{index}:{name}", blueprint.tags[usize::from(index)], blueprint.edition())
 }
 
 impl Keys {

@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 use redis::Value;
 
+use super::guard::reading_script;
 use super::{Stored, codec, layout};
 use crate::ledger::{Lane, LaneHead, Scope, Snapshot, VariantIndex};
 use crate::sale::error::SaleError;
-use crate::store::{Call, Script};
+use crate::store::{Ack, Call, Script};
 
-static LANES: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lanes.lua")));
+static LANES: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("lanes.lua")));
 
 /// What to read of each lane.
 pub enum Depth {
@@ -26,7 +27,7 @@ type StoredLane = (u64, Vec<Vec<u8>>, Vec<Value>);
 
 impl Stored {
     pub fn lanes_call(&self, depth: &Depth) -> Call {
-        let call = Call::script(&LANES, &[&self.keys.stock, &self.keys.line]);
+        let call = self.reading_call(&LANES);
         match depth {
             Depth::Even(count) => call.arg("").arg(count),
             Depth::Sampled(variant, count) => call.arg(&variant.to_be_bytes()[..]).arg(count),
@@ -38,8 +39,8 @@ impl Stored {
         }
     }
 
-    pub fn lanes_of(&self, reply: Value) -> Result<(Snapshot, Vec<LaneHead>), SaleError> {
-        let (time, stock, lanes): (u64, Value, Vec<Value>) = codec::parse(self.present(reply)?)?;
+    pub fn lanes_of(&self, reply: Value, ack: Ack) -> Result<(Snapshot, Vec<LaneHead>), SaleError> {
+        let (time, stock, lanes): (u64, Value, Vec<Value>) = codec::parse(self.open(reply, ack)?.1)?;
         let entry = |bytes: &Vec<u8>| layout::take_entry(bytes).ok_or_else(|| codec::damaged("an entry of the line"));
         let sample = |sample| codec::parse(sample).and_then(|(position, bytes)| Ok((position, entry(&bytes)?.rank)));
         let head = |lane| {

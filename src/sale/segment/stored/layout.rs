@@ -100,7 +100,8 @@ impl Layout {
     }
 
     pub fn put_event(self, bytes: &mut Vec<u8>, event: &Event) {
-        put(bytes, &if event.kind == EventKind::Amended { EventHead::WithKind(event.kind) } else { EventHead::Plain });
+        let is_plain = matches!(event.kind, EventKind::Made | EventKind::NewStatus);
+        put(bytes, &if is_plain { EventHead::Plain } else { EventHead::WithKind(event.kind) });
         self.put_order(bytes, &event.order);
     }
 

@@ -7,6 +7,7 @@ use std::io::Write;
 use rmp::encode::{write_array_len, write_sint, write_str_len, write_uint};
 
 use super::keys::Key;
+use crate::sale::witness::Commit;
 
 /// Lua's `unpack` fails near 8,000 values, and a script that fails does not roll back.
 const MOST_ARGUMENTS: u32 = 1_000;
@@ -79,6 +80,13 @@ pub fn pack_variant(output: &mut Vec<u8>, suffix: &str, numbers: &[i64]) {
     write_array_len(output, 1 + numbers.len() as u32).expect(IN_MEMORY);
     write_bytes(output, suffix.as_bytes());
     numbers.iter().for_each(|number| _ = write_sint(output, *number).expect(IN_MEMORY));
+}
+
+/// A commit of `replay.lua`.
+pub fn pack_commit(Commit { after, writes, variants, .. }: &Commit) -> Vec<u8> {
+    let mut output = Vec::new();
+    [after.as_str().as_bytes(), writes, variants].into_iter().for_each(|part| write_bytes(&mut output, part));
+    output
 }
 
 /// As a string, since Redis's MessagePack has no type for bytes.

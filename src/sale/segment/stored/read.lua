@@ -1,15 +1,11 @@
 -- Reads a segment, with or without its lock.
--- KEYS: stock, users, orders, transfers, events, holds, line.
--- ARGV: for each of users, orders and transfers, a count and that many fields; then 'all', or the
+-- Further ARGV: for each of users, orders and transfers, a count and that many fields; then 'all', or the
 --   suffix of each variant whose counters are wanted.
--- Reply: {the time in µs, fields and values of stock, users, orders, transfers, the length of the line},
---   or nil if the segment is missing.
--- Twice or late: it only reads.
-if redis.call('HEXISTS', KEYS[1], 'format') == 0 then return nil end
-
+-- Reply: {the time in µs, fields and values of stock, users, orders, transfers, the length of the line}.
+-- Twice or late: it only reads, inside if_whole of guard.lua.
 local time = redis.call('TIME')
 local reply = {time[1] * 1000000 + time[2], {}}
-local at = 1
+local at = 2
 for key = 2, 4 do
   local count = tonumber(ARGV[at])
   reply[key + 1] = count > 0 and redis.call('HMGET', KEYS[key], unpack(ARGV, at + 1, at + count)) or {}

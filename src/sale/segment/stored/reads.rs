@@ -5,18 +5,19 @@ use std::sync::LazyLock;
 
 use redis::Value;
 
+use super::guard::{guarded_read, reading_script};
 use super::{Stored, codec};
 use crate::ledger::{Event, Order, OrderKey, Reads, Rules, Snapshot, Summary, UserId};
 use crate::lock::AcquireScript;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script};
 
-static READ: LazyLock<Script> =
-    LazyLock::new(|| Script::new(concat!("#!lua flags=no-writes\n", include_str!("read.lua"))));
-static LOCK_AND_READ: LazyLock<AcquireScript> = LazyLock::new(|| AcquireScript::new(include_str!("read.lua")));
-static SUMMARY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("summary.lua")));
-static USER_ORDERS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("user_orders.lua")));
-static HISTORY: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("history.lua")));
+static READ: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("read.lua")));
+static LOCK_AND_READ: LazyLock<AcquireScript> =
+    LazyLock::new(|| AcquireScript::new(&guarded_read(include_str!("read.lua"))));
+static SUMMARY: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("summary.lua")));
+static USER_ORDERS: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("user_orders.lua")));
+static HISTORY: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("history.lua")));
 
 /// The most items in one script call. It keeps Redis responsive, and Lua's `unpack` within its limit.
 pub const PAGE: usize = 1_000;
@@ -32,34 +33,35 @@ pub fn pages_up_to(last: u64) -> impl Iterator<Item = RangeInclusive<u64>> {
 
 impl Stored {
     pub fn read_call(&self, reads: &Reads) -> Call {
-        codec::push_reads(Call::script(&READ, &self.keys.all()), reads)
+        codec::push_reads(self.reading_call(&READ), reads)
     }
 
     /// Gives [`Self::read_call`]'s arguments to a call of [`Self::lock_and_read_script`].
-    pub fn with_reads(call: Call, reads: &Reads) -> Call {
-        codec::push_reads(call, reads)
+    pub fn with_reads(&self, call: Call, reads: &Reads) -> Call {
+        codec::push_reads(self.with_mark(call), reads)
     }
 
     pub fn lock_and_read_script() -> &'static AcquireScript {
         &LOCK_AND_READ
     }
 
-    pub fn snapshot_of(&self, reads: &Reads, reply: Value) -> Result<Snapshot, SaleError> {
-        self.decode_snapshot(reads, self.present(reply)?)
+    /// `ack` is what the call was run with.
+    pub fn snapshot_of(&self, reads: &Reads, reply: Value, ack: Ack) -> Result<Snapshot, SaleError> {
+        self.decode_snapshot(reads, self.open(reply, ack)?)
     }
 
     pub fn summary_call(&self) -> Call {
-        Call::script(&SUMMARY, &self.keys.all())
+        self.reading_call(&SUMMARY)
     }
 
-    pub fn summary_of(&self, reply: Value) -> Result<Summary, SaleError> {
-        self.decode_summary(self.present(reply)?)
+    pub fn summary_of(&self, reply: Value, ack: Ack) -> Result<Summary, SaleError> {
+        self.decode_summary(self.open(reply, ack)?)
     }
 
     /// Through the barrier, so nothing is reported that a failover could take back.
     pub async fn read(&self, reads: &Reads) -> Result<Snapshot, SaleError> {
         let ack = if planted!("look-up-without-barrier") { Ack::Primary } else { Ack::Barrier };
-        self.snapshot_of(reads, self.store.run(self.read_call(reads), ack).await?)
+        self.snapshot_of(reads, self.store.run(self.read_call(reads), ack).await?, ack)
     }
 
     /// At most a [`PAGE`] of orders.
@@ -71,8 +73,9 @@ impl Stored {
 
     /// It skips the barrier, so take `numbers` from a read that went through the barrier.
     pub async fn history(&self, numbers: &RangeInclusive<u64>) -> Result<Vec<Event>, SaleError> {
-        let call = Call::script(&HISTORY, &[&self.keys.events]).arg(numbers.start()).arg(numbers.end());
-        let entries: Vec<(u64, Vec<u8>)> = self.store.run(call, Ack::Primary).await?;
+        let call = self.reading_call(&HISTORY).arg(numbers.start()).arg(numbers.end());
+        let entries: Vec<(u64, Vec<u8>)> =
+            codec::parse(self.open(self.store.run(call, Ack::Primary).await?, Ack::Primary)?.1)?;
         let mut wanted = Vec::new();
         for (last, bytes) in entries {
             let events = self.decode_events(&bytes)?;
@@ -103,7 +106,7 @@ impl Stored {
     /// Each user's newest orders, newest first.
     pub async fn orders_of_users(&self, users: &[UserId]) -> Result<Vec<Vec<Order>>, SaleError> {
         let call = |users: &[UserId]| {
-            let call = Call::script(&USER_ORDERS, &self.keys.all()[..3]).arg(NEWEST_ORDERS);
+            let call = self.reading_call(&USER_ORDERS).arg(NEWEST_ORDERS);
             users.iter().fold(call, |call, user| call.arg(&**user))
         };
         let calls: Vec<Call> = users.chunks(USERS_IN_A_CALL).map(call).collect();
@@ -113,7 +116,7 @@ impl Stored {
         let rules = if has_line { self.read(&Reads::default()).await?.rules } else { Rules::default() };
         let mut lists = Vec::new();
         for reply in self.store.run_all(&calls, Ack::Barrier).await {
-            lists.extend(self.decode_order_lists(self.present(reply?)?)?);
+            lists.extend(self.decode_order_lists(self.open(reply?, Ack::Barrier)?.1)?);
         }
         let named = self.rules.variants().indexes();
         if lists.iter().flatten().flat_map(|order| order.units.variants()).any(|variant| !named.contains(&variant)) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Stored;
 use super::codec::{OfVariant, counter_fields};
-use crate::ledger::{CountersByVariant, Rules};
+use crate::ledger::{Mark, Rules};
 use crate::sale::terms::{FORMAT, encode_rules};
 use crate::store::{Call, Script};
 
@@ -17,12 +17,18 @@ static ERASE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("eras
 const TOMBSTONE_LIFE: Duration = Duration::from_hours(1);
 
 impl Stored {
-    pub fn create_call(&self, counters: &CountersByVariant, rules: &Rules) -> Call {
-        let mut call = Call::script(&CREATE, &[&self.keys.stock])
+    pub fn create_call(&self, rules: &Rules) -> Call {
+        self.with_opening(Call::script(&CREATE, &[&self.keys.stock]), rules)
+    }
+
+    /// Adds the fields and values that the segment begins with.
+    pub(super) fn with_opening(&self, call: Call, rules: &Rules) -> Call {
+        let mut call = call
             .arg(("format", FORMAT, "rules_version", rules.version, "rules", encode_rules(rules)))
-            .arg(("events", 0));
-        for (&variant, counters) in counters {
-            let stored = counter_fields(counters).into_iter().filter(|(_, value)| variant == 0 || *value > 0);
+            .arg(("events", 0, "terms", Mark::FIRST_TERM));
+        for (variant, counters) in self.blueprint.settings.opening_counters(self.index, self.blueprint.segment_count())
+        {
+            let stored = counter_fields(&counters).into_iter().filter(|(_, value)| variant == 0 || *value > 0);
             stored.for_each(|(name, value)| call.push((OfVariant(name, variant).to_string(), value)));
         }
         call

@@ -2,35 +2,84 @@
 
 use std::sync::LazyLock;
 
-use redis::ToRedisArgs;
+use redis::Value;
 
-use super::Stored;
 use super::codec::{OfVariant, RECEIVED, SENT, counter_fields, encode_hold, restock_field, transfer_field};
+use super::guard::guarded_write;
 use super::keys::Key;
 use super::layout::{self, Layout};
 use super::packer::{Packer, pack_variant};
+use super::{Stored, codec};
 use crate::ledger::{Account, Conditions, Counters, Guess, Status, Timestamp, Writes};
-use crate::lock::{Elided, ElisionScript, Grant, RedisLock, ReleaseScript, Released, WhenFull};
+use crate::lock::{Elided, ElisionScript, Grant, RedisLock, ReleaseScript, Released, WhenFull, reply_of_body};
 use crate::sale::terms::FORMAT;
-use crate::store::StoreError;
+use crate::sale::witness::Commit;
+use crate::store::{Call, Receipt, StoreError};
 
-static COMMIT_AND_UNLOCK: LazyLock<CommitScripts<ReleaseScript>> =
-    LazyLock::new(|| CommitScripts::new(|when_full| ReleaseScript::new(include_str!("commit.lua"), when_full)));
-static CHECK_AND_COMMIT: LazyLock<CommitScripts<ElisionScript>> =
-    LazyLock::new(|| CommitScripts::new(|when_full| ElisionScript::new(include_str!("guess.lua"), when_full)));
+static COMMIT_AND_UNLOCK: LazyLock<CommitScripts<ReleaseScript>> = LazyLock::new(|| {
+    CommitScripts::new(|when_full| ReleaseScript::new(&guarded_write(include_str!("commit.lua")), when_full))
+});
+static CHECK_AND_COMMIT: LazyLock<CommitScripts<ElisionScript>> = LazyLock::new(|| {
+    CommitScripts::new(|when_full| ElisionScript::new(&guarded_write(include_str!("guess.lua")), when_full))
+});
 
 impl Stored {
     /// Stores the writes and releases the lock, unless the grant has ended, the rules have changed, or Redis's
     /// clock has passed the deadline.
     pub async fn commit(&self, grant: Grant, writes: &Writes, deadline: Timestamp) -> Result<Released, StoreError> {
-        let arguments = for_commit(self.layout, writes, deadline);
-        grant.release_with(COMMIT_AND_UNLOCK.for_storing(writes), &self.keys.all(), |call| call.arg(arguments)).await
+        let (packed, receipt) = (pack_writes(self.layout, writes).into_bytes(), Receipt::default());
+        let numbers = (writes.rules.version, deadline.0, writes.last_event, writes.restocks.len());
+        let arguments = |call| self.begin_commit(call, &receipt).arg(numbers).arg(&packed[..]);
+        let released = grant.release_with(COMMIT_AND_UNLOCK.for_storing(writes), &self.keys.all(), arguments).await;
+        self.note_commit(&receipt, matches!(released, Ok(Released::Done)), packed, Vec::new()).and(released)
     }
 
     /// Stores a guess's writes, if the lock is free and all its conditions hold.
     pub async fn commit_guess<'a>(&self, lock: &'a RedisLock, guess: &Guess) -> Result<Elided<'a>, StoreError> {
-        let (script, arguments) = (CHECK_AND_COMMIT.for_storing(&guess.decision.writes), for_guess(self.layout, guess));
-        lock.elide(script, &self.keys.all(), |call| call.arg(arguments)).await
+        let (Guess { decision, conditions }, receipt) = (guess, Receipt::default());
+        let (writes, Conditions { times, most_waiting, .. }) = (&decision.writes, conditions);
+        let (variants, checks) = (pack_variants(guess), pack_checks(self.layout, conditions));
+        let packed = pack_orders(self.layout, writes, layout::put_account_without_as_of).into_bytes();
+        let numbers = (FORMAT, writes.rules.version, times.start.0, times.end.0, writes.events.len());
+        let arguments = |call| {
+            self.begin_commit(call, &receipt).arg(numbers).arg((&variants[..], checks, &packed[..], *most_waiting))
+        };
+        let elided = lock.elide(CHECK_AND_COMMIT.for_storing(writes), &self.keys.all(), arguments).await;
+        self.note_commit(&receipt, matches!(elided, Ok(Elided::Done)), packed, variants).and(elided)
+    }
+
+    fn begin_commit(&self, call: Call, receipt: &Receipt) -> Call {
+        self.with_mark(call).arg_of_server().with_receipt(receipt)
+    }
+
+    /// Journals a commit that applied, and witnesses one that is durable. It fails if the reply cannot be believed.
+    fn note_commit(
+        &self,
+        receipt: &Receipt,
+        is_durable: bool,
+        writes: Vec<u8>,
+        variants: Vec<u8>,
+    ) -> Result<(), StoreError> {
+        let Some([mark, before @ ..]) = receipt.get().and_then(reply_of_body).and_then(Value::as_sequence) else {
+            return Ok(());
+        };
+        let after = codec::decode_mark(mark).map_err(StoreError::unknown)?;
+        let is_witnessed = is_durable || planted!("unconfirmed-commit-is-witnessed");
+        let is_believed = !is_witnessed || self.seen().note(&after);
+        if let [Value::BulkString(before)] = before
+            && (is_durable || !planted!("journal-keeps-only-acknowledged-commits"))
+        {
+            let (edition, segment, before) = (self.blueprint.edition(), self.index, before[..].into());
+            self.witness.journal.keep(Commit {
+                edition,
+                segment,
+                before,
+                after,
+                writes: writes.into(),
+                variants: variants.into(),
+            });
+        }
+        if is_believed { Ok(()) } else { Err(StoreError::unknown(self.forgotten())) }
     }
 }
 
@@ -54,7 +103,8 @@ impl<S> CommitScripts<S> {
     }
 }
 
-fn for_commit(layout: Layout, writes: &Writes, deadline: Timestamp) -> impl ToRedisArgs + use<> {
+/// For `commit.lua`.
+pub fn pack_writes(layout: Layout, writes: &Writes) -> Packer {
     let mut packer = pack_orders(layout, writes, layout::put_account);
     let counters = writes.counters.iter().zip(writes.counters_before.values()).flat_map(|((variant, new), old)| {
         let changed = counter_fields(new).into_iter().zip(counter_fields(old)).filter(|(new, old)| new != old);
@@ -74,12 +124,11 @@ fn for_commit(layout: Layout, writes: &Writes, deadline: Timestamp) -> impl ToRe
     let restocks = writes.restocks.iter();
     let restocks = restocks.map(|&(key, (variant, units))| (restock_field(key), OfVariant(units, variant).to_string()));
     packer.add("HSET", Key::Transfers, totals.chain(restocks), |row, (field, value)| _ = row.bytes(field).bytes(value));
-    (writes.rules.version, deadline.0, packer.into_bytes())
+    packer
 }
 
-fn for_guess(layout: Layout, Guess { decision, conditions }: &Guess) -> impl ToRedisArgs + use<> {
-    let Writes { rules, counters_before, counters, events, .. } = &decision.writes;
-    let Conditions { times, least_available, most_waiting, .. } = conditions;
+fn pack_variants(Guess { decision, conditions }: &Guess) -> Vec<u8> {
+    let (Writes { counters_before, counters, .. }, Conditions { least_available, .. }) = (&decision.writes, conditions);
     let mut variants = Vec::new();
     for ((&variant, new), old) in counters.iter().zip(counters_before.values()) {
         let change = |counter: fn(&Counters) -> u64| counter(new).cast_signed() - counter(old).cast_signed();
@@ -93,9 +142,7 @@ fn for_guess(layout: Layout, Guess { decision, conditions }: &Guess) -> impl ToR
         ];
         pack_variant(&mut variants, &OfVariant("", variant).to_string(), &numbers);
     }
-    let checks = pack_checks(layout, conditions);
-    let writes = pack_orders(layout, &decision.writes, layout::put_account_without_as_of).into_bytes();
-    (FORMAT, rules.version, times.start.0, times.end.0, events.len(), variants, checks, writes, *most_waiting)
+    variants
 }
 
 /// The events, and all that follows from them but the counters.

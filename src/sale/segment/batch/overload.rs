@@ -13,18 +13,18 @@ use crate::sale::error::SaleError;
 const USABLE_SHARE: f64 = 0.8;
 
 #[derive(Default)]
-pub struct Admission(Mutex<State>);
+pub struct Overload(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     being_served: usize,
     /// The time for each request in the last few full batches, waiting for the lock included.
-    /// `admit` uses the smallest, so that one stall is not taken for overload.
+    /// `check_has_time` uses the smallest, so that one stall is not taken for overload.
     recent: [Duration; 3],
 }
 
-impl Admission {
-    pub fn admit(&self, queued: usize, limits: BatchLimits, deadline: Instant) -> Result<(), SaleError> {
+impl Overload {
+    pub fn check_has_time(&self, queued: usize, limits: BatchLimits, deadline: Instant) -> Result<(), SaleError> {
         let state = self.0.lock();
         let ahead = queued + state.being_served;
         let measured = state.recent.iter().min().copied().unwrap_or_default() * ahead as u32;
@@ -52,12 +52,15 @@ mod tests {
 
     #[test]
     fn a_steadily_slow_segment_sheds_and_one_that_stalled_once_does_not() {
-        let (admission, deadline) = (Admission::default(), Instant::now() + Duration::from_secs(100));
+        let (overload, deadline) = (Overload::default(), Instant::now() + Duration::from_secs(100));
         let limits = BatchLimits::default();
         for _ in 0..3 {
-            assert!(admission.admit(500, limits, deadline).is_ok());
-            admission.learn(Some(Duration::from_secs(1)));
+            assert!(overload.check_has_time(500, limits, deadline).is_ok());
+            overload.learn(Some(Duration::from_secs(1)));
         }
-        assert!(admission.admit(500, limits, deadline).is_err() && admission.admit(50, limits, deadline).is_ok());
+        assert!(
+            overload.check_has_time(500, limits, deadline).is_err()
+                && overload.check_has_time(50, limits, deadline).is_ok()
+        );
     }
 }

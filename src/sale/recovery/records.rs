@@ -1,0 +1,139 @@
+//! What a witness does to the catalog: it puts back records and deletions, and halts products.
+
+use std::sync::Arc;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
+
+use super::Healer;
+use crate::ledger::{HaltCause, Loss, Mark, Rules, State, Timestamp};
+use crate::sale::catalog::keys::PRODUCTS;
+use crate::sale::catalog::{Listing, Phase, Record, stored};
+use crate::sale::error::SaleError;
+use crate::sale::lifecycle;
+use crate::sale::segment::Stored;
+use crate::sale::terms::KnownRules;
+use crate::store::{Ack, Node};
+
+const RECORDS_AT_ONCE: usize = 32;
+
+/// What the catalog says of a listing's product.
+pub enum Standing {
+    OnSale(Record),
+    /// It has been deleted, or replaced by a restore.
+    Gone,
+    /// This other product has its id, and nothing says that it was deleted.
+    Displaced(Record),
+}
+
+impl Healer {
+    /// The deletions go first, since one may free the id of a product that is to be put back.
+    pub(super) async fn put_back_the_catalog(&self) -> Result<(), SaleError> {
+        let (deleted, mut listings) = (self.catalog.deletions(), self.catalog.listings());
+        if deleted.is_empty() && listings.is_empty() {
+            return Ok(());
+        }
+        let notes: Vec<_> = deleted.iter().map(|blueprint| stored::deletion_call(blueprint.edition())).collect();
+        self.store.run_all::<()>(&notes, Ack::Primary).await.into_iter().collect::<Result<(), _>>()?;
+
+        let (asked_at, texts) = (Instant::now(), stored::read_all(&self.store).await?);
+        let record_of = |id: &str| Some(Record::decode(Some(id.as_bytes()), texts.get(id.as_bytes())?.clone()));
+        for blueprint in deleted {
+            let is_back = |it: &Record| it.creation() == blueprint.creation && it.blueprint.era <= blueprint.era;
+            let mut found = record_of(&blueprint.id).and_then(Result::ok);
+            while let Some(record) = found.filter(|record| is_back(record) && record.phase != Phase::Erasing) {
+                found = stored::swap(&self.store, &record, None, None).await?;
+            }
+        }
+        listings.retain(|it| {
+            record_of(&it.blueprint.id).transpose().is_ok_and(|found| it.is_ahead_of(found.as_ref(), asked_at))
+        });
+        let put_back = |listing: Arc<Listing>| async move {
+            // Its segments may be on other primaries, and only a healing settles a displacement.
+            self.catalog.resources.witness.suspect(listing.blueprint.creation);
+            self.put_back_record(&listing).await.map(drop)
+        };
+        stream::iter(listings).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, put_back).await
+    }
+
+    /// A record is put back whole, so one that nobody has does not hold up the others.
+    pub(super) async fn put_back_record(&self, listing: &Listing) -> Result<Standing, SaleError> {
+        let (edition, asked_at) = (listing.blueprint.edition(), Instant::now());
+        let mut found = stored::find_one(&self.store, &listing.blueprint.id).await?;
+        while listing.is_ahead_of(found.as_ref(), asked_at) && !planted!("catalog-is-not-put-back") {
+            if stored::was_deleted(&self.store, edition).await? {
+                self.catalog.note_deletion(&listing.blueprint);
+                return Ok(Standing::Gone);
+            }
+            if let Some(other) = found.take_if(|found| found.creation() != edition.creation && found.is_on_sale()) {
+                return Ok(Standing::Displaced(other));
+            }
+            let ours = listing.as_record();
+            found = stored::swap(&self.store, found.as_ref().unwrap_or(&ours), Some(&ours), None).await?;
+            tracing::warn!(product = ?&**ours.id(), "Redis had lost its record in the catalog, which is put back");
+            self.healings.increment(1);
+        }
+        Ok(found
+            .filter(|record| record.edition() == edition && record.is_on_sale())
+            .map_or(Standing::Gone, Standing::OnSale))
+    }
+
+    /// Redis may have brought their segments back. A failure leaves only keys that no record leads to.
+    pub(super) async fn erase_the_deleted(&self) {
+        let deleted = self.catalog.deletions();
+        let calls: Vec<_> =
+            deleted.iter().flat_map(|blueprint| lifecycle::erase_calls(&self.catalog, blueprint)).collect();
+        self.store.run_all::<()>(&calls, Ack::Primary).await;
+    }
+
+    /// Stores the halt in the record, and hands it to the segments at once. Returns those that could not be reached, which
+    /// get it from upkeep.
+    pub(super) async fn halt(
+        &self,
+        mut record: Record,
+        cause: HaltCause,
+        losses: &[Loss],
+    ) -> Result<Vec<Stored>, SaleError> {
+        let edition = record.edition();
+        while let Some(rules) = record.rules.halted(cause, losses) {
+            if record.rules.halt.is_none() {
+                tracing::error!(product = ?&**record.id(), "{}", SaleError::Halted(cause));
+            }
+            let phase = if let Phase::Replacing(_) = record.phase { record.phase } else { Phase::Changing };
+            let halted = Record::unstored(Arc::clone(&record.blueprint), Rules { deleting: false, ..rules }, phase);
+            match stored::swap(&self.store, &record, Some(&halted), None).await? {
+                Some(stored) if stored.edition() == edition && stored.is_on_sale() => record = stored,
+                _ => return Ok(Vec::new()),
+            }
+        }
+        self.catalog.listing_of(&record).inspect(|listing| listing.rules.learn(&record.rules));
+        let segments = self.segments_of(&record);
+        let calls: Vec<_> = segments.iter().map(|segment| segment.set_rules_call(&record.rules)).collect();
+        let results = segments.into_iter().zip(self.store.run_all::<()>(&calls, Ack::Primary).await);
+        Ok(results
+            .filter(|(_, result)| result.as_ref().is_err_and(|error| !error.is_wrong_type()))
+            .map(|it| it.0)
+            .collect())
+    }
+
+    /// For a primary that came back from a snapshot with no witness. A closed product has nothing left to sell twice.
+    pub(super) async fn halt_all_on(&self, node: &Arc<Node>) -> Result<(), SaleError> {
+        let (now, texts) = (Timestamp(self.store.clock()?), stored::read_all(&self.store).await?);
+        let records = texts.into_iter().filter_map(|(id, text)| Record::decode(Some(&id), text).ok());
+        let open: Vec<_> = records.filter(|it| it.is_on_sale() && it.rules.state(now, 0) != State::Closed).collect();
+        let halt = |record: Record| async move {
+            let is_here = |segment: &Stored| self.is_on(node, &segment.keys.stock);
+            let doubted = self.segments_of(&record).into_iter().filter(|it| is_here(it) || self.is_on(node, PRODUCTS));
+            let losses: Vec<Loss> = doubted.map(|it| Loss { segment: it.index, seen: Mark::default() }).collect();
+            if !losses.is_empty() && self.halt(record, HaltCause::Snapshot, &losses).await?.iter().any(is_here) {
+                return Err(SaleError::Unavailable("a halt has not reached its segment".into()));
+            }
+            Ok(())
+        };
+        stream::iter(open).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, halt).await
+    }
+
+    fn segments_of(&self, record: &Record) -> Vec<Stored> {
+        Stored::all(&record.blueprint, &KnownRules::new(&record.rules), &self.catalog.resources)
+    }
+}

@@ -1,0 +1,87 @@
+//! Both sides of a restore: reading what is left of a halted segment, and writing its successor.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use redis::Value;
+
+use super::guard::guarded_write;
+use super::keys::Key;
+use super::packer::Packer;
+use super::writes::pack_writes;
+use super::{PAGE, Stored, codec};
+use crate::ledger::{Counters, Order, Restocks, Rules, Writes};
+use crate::sale::error::SaleError;
+use crate::sale::terms::{FORMAT, encode_rules};
+use crate::store::{Ack, Call, Script};
+
+static STAGE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(format!("#!lua\n{}", guarded_write(include_str!("stage.lua")))));
+
+/// What an interrupted restore has written is freed after this.
+const STAGED_FOR: Duration = Duration::from_hours(1);
+/// Each has up to a batch of events.
+const ENTRIES_AT_ONCE: usize = 50;
+
+/// One step in writing a restored segment.
+pub enum Step<'a> {
+    Begin(&'a Rules),
+    Orders(&'a Writes),
+    /// The stock and the rules. From here on the keys are kept.
+    End(&'a Writes, &'a Rules),
+}
+
+impl Stored {
+    /// The orders of some events after this one, and the number of the last of those. `None` at the end.
+    pub async fn salvage_history(&self, after: u64) -> Result<Option<(u64, Vec<Order>)>, SaleError> {
+        let call = Call::plain("XRANGE", &self.keys.events).arg((after + 1, "+", "COUNT", ENTRIES_AT_ONCE));
+        let (mut last, mut orders) = (None, Vec::new());
+        for entry in self.store.run::<Vec<Value>>(call, Ack::Primary).await? {
+            let (id, (_field, events)): (String, (Value, Vec<u8>)) = codec::parse(entry)?;
+            last = id.split('-').next().and_then(|number| number.parse().ok());
+            orders.extend(self.decode_events(&events)?.into_iter().map(|event| event.order));
+        }
+        Ok(last.map(|last| (last, orders)))
+    }
+
+    /// One step of `HSCAN`, which begins and ends with the cursor 0.
+    pub async fn salvage_orders(&self, cursor: u64) -> Result<(u64, Vec<Order>), SaleError> {
+        let call = Call::plain("HSCAN", &self.keys.orders).arg((cursor, "COUNT", PAGE));
+        let (next, fields): (u64, Vec<Value>) = self.store.run(call, Ack::Primary).await?;
+        let orders = fields.into_iter().skip(1).step_by(2).map(|order| self.decode_order(order));
+        Ok((next, orders.collect::<Result<_, _>>()?))
+    }
+
+    pub async fn salvage_restocks(&self) -> Result<Restocks, SaleError> {
+        codec::decode_restocks(
+            &self.store.run::<Vec<_>>(Call::plain("HGETALL", &self.keys.transfers), Ack::Primary).await?,
+        )
+    }
+
+    /// The last step waits for the replicas, which then have all the steps.
+    pub async fn stage(&self, steps_before: u64, step: Step<'_>) -> Result<(), SaleError> {
+        let mut packer = match step {
+            Step::Begin(_) => Packer::default(),
+            Step::Orders(writes) | Step::End(writes, _) => pack_writes(self.layout, writes),
+        };
+        let mut fields: Vec<(&str, String)> = Vec::new();
+        if let Step::Begin(_) = step {
+            fields.extend(codec::counter_fields(&Counters::default()).map(|(name, zero)| (name, zero.to_string())));
+            fields.extend([("format", FORMAT.to_string()), ("events", "0".into()), ("terms", "restored:0".into())]);
+        }
+        if let Step::Begin(rules) | Step::End(_, rules) = step {
+            fields.extend([("rules_version", rules.version.to_string()), ("rules", encode_rules(rules))]);
+        }
+        packer.add("HSET", Key::Stock, fields, |row, (name, value)| _ = row.bytes(name).bytes(value));
+
+        let (life, ack) = match step {
+            Step::End(..) => (String::new(), Ack::Replicas),
+            _ => (STAGED_FOR.as_millis().to_string(), Ack::Primary),
+        };
+        let call = Call::script(&STAGE, &self.keys.all()).arg(("", steps_before, life, packer.into_bytes()));
+        match self.store.run(call, ack).await? {
+            true => Ok(()),
+            false => Err(SaleError::Unavailable("Redis has lost a part of the restore; run it again".into())),
+        }
+    }
+}
