@@ -6,11 +6,12 @@
 //! | `redis/` | One server: its commands, its Lua, its view of the cluster |
 //! | `world/` | The network and replication |
 //! | `machine.rs` | What an instance runs on |
-//! | `storm.rs`, `stage.rs`, `redis_faults.rs`, `world/aim.rs` | The faults |
+//! | `storm.rs`, `stage.rs`, `redis_faults.rs`, `forgetting.rs`, `world/aim.rs` | The faults |
 //! | `sale/`, `locks/` | The workloads, each with its judge |
 //! | `planted.rs` | Bugs that it must be able to find |
 
 mod dice;
+mod forgetting;
 mod locks;
 mod machine;
 mod planted;
@@ -56,6 +57,10 @@ struct Flags {
     #[arg(long, value_enum)]
     only: Option<Workload>,
 
+    /// Skip the seeds of other themes: those whose name lacks this text
+    #[arg(long, value_name = "TEXT")]
+    theme: Option<String>,
+
     /// Runs at once [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     threads: Option<u16>,
@@ -70,7 +75,7 @@ struct Flags {
 
     /// Search for each of these planted bugs in turn, and exit 1 if one is missed. Without --seed, each search
     /// begins at the seed that is listed with the bug [default: all]
-    #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "trace"])]
+    #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "theme", "trace"])]
     find: Option<Vec<Bug>>,
 }
 
@@ -95,7 +100,15 @@ fn main() -> ExitCode {
     if flags.trace {
         print_trace(first);
     }
-    let seeds = (first..).filter(|seed| flags.only.is_none_or(|only| only == Workload::of(*seed)));
+    let is_wanted = |seed: &u64| {
+        let has_the_theme = |text: &str| Workload::of(*seed) == Workload::Sale && sale::theme_of(*seed).contains(text);
+        flags.only.is_none_or(|only| only == Workload::of(*seed)) && flags.theme.as_deref().is_none_or(has_the_theme)
+    };
+    if !(0..1_000).any(|seed| is_wanted(&seed)) {
+        eprintln!("No run has such a theme. simulator/sale/setting.rs lists them.");
+        return ExitCode::FAILURE;
+    }
+    let seeds = (first..).filter(is_wanted);
     let started = Instant::now();
     let (totals, failure) = search(seeds.take(flags.runs as usize), threads);
     if let Some((seed, (promise, detail))) = failure {
@@ -113,8 +126,14 @@ fn find(bugs: &[Bug], first_seed: Option<u64>, most_runs: u32, threads: usize) -
     let mut exit = ExitCode::SUCCESS;
     for &Bug { name, workload, seed: listed } in bugs {
         simulation::plant(Some(name));
-        let fresh = (first_seed.unwrap_or(0)..).filter(|seed| Workload::of(*seed) == workload);
-        // A change of the source gives the listed seed another run, but its setting still suits the bug.
+        // A change of the source gives the listed seed another run, but its setting and its theme still suit the bug.
+        let is_apt = |seed: &u64| {
+            first_seed.is_some()
+                || listed == 0
+                || workload == Workload::Locks
+                || sale::theme_of(*seed) == sale::theme_of(listed)
+        };
+        let fresh = (first_seed.unwrap_or(0)..).filter(|seed| Workload::of(*seed) == workload).filter(is_apt);
         let variation = |number: u64| first_seed.is_none().then_some(listed + number * VARIATION);
         let seeds = fresh.zip(0..).flat_map(|(seed, number)| variation(number).into_iter().chain([seed]));
         match search(seeds.take(most_runs as usize), threads) {

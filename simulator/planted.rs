@@ -4,15 +4,21 @@
 //! model of Redis puts `NEW` for `OLD` in the line of code above it. A bug that has to get past two guards
 //! has a switch at each.
 //!
-//! The number is a seed that found the bug, as `make planted-bugs` prints it. It only shortens the search, so 0 will do.
+//! The number is a seed that found the bug, as `make planted-bugs` prints it. It only shortens the search, to that
+//! seed's variations and its theme, so 0 will do.
 
 use crate::run::Workload;
 
 #[rustfmt::skip]
 const IN_THE_SALE: &[(&str, u64)] = &[
+    ("absent-means-deleted", 76), // An instance lets go of a product that Redis has only forgotten.
     ("any-change-fails-a-payment", 6), // A confirm's version conflicts with a change that left the items alone.
+    ("any-read-is-witnessed", 8), // A mark counts as seen though it has not passed the barrier.
     ("audit-reads-sent-first", 61), // The audit reads what was sent before what was received.
+    ("backup-cuts-through-a-transfer", 60), // A backup has a transfer's credit and not its debit.
     ("barrier-does-not-write", 8), // The barrier only reads, so its `WAIT` covers nothing.
+    ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
+    ("catalog-is-not-put-back", 76), // Only segments are healed.
     ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
     ("catalog-swap-does-not-compare", 388), // A stale change of the catalog replaces a newer one.
     ("change-is-not-pinned", 12_360), // A change that is run again after an unknown commit can undo a later one.
@@ -25,6 +31,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("debit-in-doubt-is-credited", 0), // A debit is credited though its commit was not confirmed.
     ("deletion-does-not-stop-sales", 53), // A deletion counts the orders while the sale goes on.
     ("deletion-does-not-wait-for-sinks", 2_390), // A deletion erases the events that were made while it stopped the sale.
+    ("deletion-is-not-witnessed", 76), // A deleted product comes back with a snapshot.
     ("deletion-lets-orders-change", 598), // An order is confirmed or cancelled after the sinks were found to have all.
     ("dropped-link-lowers-the-count", 8), // A deposed primary acknowledges writes, since its replicas have left.
     ("erasure-leaves-no-tombstone", 1_814), // A slow creator can bring back a segment of a deleted product.
@@ -32,6 +39,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("escrow-settled-without-barrier", 4_824), // A debit is credited before it is durable.
     ("feed-without-barrier", 24), // The feed tells of changes that a failover can undo.
     ("full-redis-refuses-payments", 17), // A full Redis refuses confirms and cancels too.
+    ("gap-is-waited-on-for-ever", 80), // A product that cannot be healed is never halted.
     ("guess-does-not-wait", 0), // A guess is acknowledged before the replicas have it.
     ("guess-ignores-changed-orders", 2), // A guess does not check that an order or an account is as it was read.
     ("guess-ignores-the-clock", 2_353), // A guess commits however late it arrives.
@@ -40,8 +48,11 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("guess-ignores-the-stock", 1), // A guess takes units that are not there.
     ("guess-in-doubt-is-settled-early", 450), // A buyer is refused while their lost guess can still arrive.
     ("guess-takes-all-for-new", 1), // A guess does not check that its buyers are new.
+    ("halt-is-an-ordinary-change", 84), // Rules that Redis has lost can outrank a halt.
+    ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
     ("holds-are-not-announced", 7_441), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
+    ("journal-keeps-only-acknowledged-commits", 72), // A commit whose `WAIT` fell short leaves a gap.
     ("late-acquire-revives-a-commit", 376), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
     ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
     ("line-entry-behind-the-scan", 16_490), // An entry is served though only the last survey saw it.
@@ -49,10 +60,18 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-seed-is-shown-early", 9_474), // The seed shows once the first segment has ended its part of the draw.
     ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 681), // A look-up reports an order that a failover can undo.
+    ("lost-key-goes-unnoticed", 84), // A segment sells on without one of its keys.
+    ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
+    ("marks-ignore-their-terms", 80), // A late witness takes the same number of another history for its own.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
+    ("no-grace-for-a-new-primary", 72), // A new primary opens before the other instances have had their second.
+    ("objection-is-lifted-at-once", 72), // A segment sells once it has what the first witness wanted.
+    ("objection-stops-nobody", 72), // An instance that has seen less sells from a segment that is being healed.
     ("older-rules-are-taken", 31_488), // A segment takes rules of a lower version.
+    ("one-answer-opens-a-primary", 72), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
+    ("only-the-poll-sees-a-restart", 72), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 13_281), // An instance says `not_open` by its lagging idea of Redis's clock.
     ("payment-ignores-changed-items", 45), // A confirm pays for items that have changed since its version.
     ("proof-lives-too-long", 9), // An instance refuses from a proof of any age.
@@ -60,14 +79,21 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("proof-sums-available", 34), // A proof adds up `available`, and misses units between segments.
     ("proof-without-barrier", 457), // A proof counts orders that a failover can undo.
     ("refused-request-still-commits", 4_745), // A request that was told `busy` stays in its batch.
+    ("restore-hides-a-loss", 80), // A restore whose sources fall short needs no `accept_loss`.
+    ("restore-takes-the-last-source", 84), // An order goes back to the version in the backup.
     ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.
     ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
     ("second-payment-is-taken", 8), // A second payment of a confirmed order is taken for a repeat of the first.
+    ("server-is-not-admitted", 72), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 0), // A `WAIT` that falls short counts as confirmed.
+    ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
+    ("stale-list-is-believed", 72), // A stale replica's list of instances is taken for all that there are.
     ("swap-ignores-the-limits", 102), // A change of items is checked against no limit.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
     ("twin-is-told-to-wait", 1_377), // A change is told `must_wait` though its twin has made it.
+    ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
     ("unknown-is-taken-for-not-applied", 96), // A commit without an answer is said to have done nothing.
+    ("unwanted-commits-come-back", 72), // A healing brings back a commit that nobody was told of.
 ];
 
 #[rustfmt::skip]
@@ -81,6 +107,7 @@ const IN_THE_LOCKS: &[(&str, u64)] = &[
     ("lost-release-says-done", 191), // The release of a lock that was lost succeeds.
     ("release-is-not-retried", 47), // A release that fails once leaves the lock to its lease.
     ("resent-release-says-lost", 51), // A release that is sent again does not know that the first one worked.
+    ("token-has-no-floor", 3), // A fencing token repeats after Redis has forgotten it.
 ];
 
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Ways for Redis to fail. Each returns once Redis is whole again.
 //!
-//! They stay within what the promises assume: a restart keeps the data, and only a healthy replica
-//! is promoted.
+//! None loses a write that was acknowledged: a restart keeps the data, and only a healthy replica
+//! is promoted. `forgetting.rs` has the faults that do.
 
 use std::time::Duration;
 
@@ -17,15 +17,15 @@ use crate::world::{Deployment, SharedWorld, World};
 /// An instance may not know of a replica whose sync ended less than this long ago, in ms.
 const KNOWN_TO_ALL_AFTER: i64 = 4_000;
 
-fn primary_of(world: &SharedWorld, shard: usize) -> usize {
+pub fn primary_of(world: &SharedWorld, shard: usize) -> usize {
     world.borrow().map.shards[shard][0]
 }
 
-fn replicas_of(world: &SharedWorld, shard: usize) -> Vec<usize> {
+pub fn replicas_of(world: &SharedWorld, shard: usize) -> Vec<usize> {
     world.borrow().map.shards[shard][1..].to_vec()
 }
 
-fn kill(world: &mut World, server: usize) {
+pub fn kill(world: &mut World, server: usize) {
     note!("redis {server} is killed");
     world.servers[server].state = State::Down;
     world.servers[server].scripts.clear();
@@ -39,20 +39,23 @@ fn drop_links(world: &mut World, primary: usize) {
     world.links.iter_mut().for_each(|link| _ = link.take_if(|link| link.primary == primary));
 }
 
-async fn boot(world: &SharedWorld, server: usize) {
+pub async fn boot(world: &SharedWorld, server: usize) {
+    if world.borrow().servers[server].state == State::Down {
+        world.borrow_mut().servers[server].started_at = Some(trace::elapsed_ms());
+    }
     world.borrow_mut().servers[server].state = State::Loading;
     dice::sleep(0..300).await;
     note!("redis {server} is up");
     world.borrow_mut().servers[server].state = State::Up;
 }
 
-async fn sync(world: &SharedWorld, replicas: &[usize], primary: usize) {
+pub async fn sync(world: &SharedWorld, replicas: &[usize], primary: usize) {
     let duration = dice::ms(0..300);
     replicas.iter().for_each(|replica| world.borrow_mut().connect_replica(*replica, primary, duration));
     sleep(duration + Duration::from_millis(1)).await;
 }
 
-fn mark_failed(world: &mut World, server: usize, has_failed: bool) {
+pub fn mark_failed(world: &mut World, server: usize, has_failed: bool) {
     note!("redis {server} is marked {}", if has_failed { "failed" } else { "well" });
     _ = if has_failed { world.map.failed.insert(server) } else { world.map.failed.remove(&server) };
     world.gossip(0..world.servers.len(), 0);
@@ -80,7 +83,7 @@ pub async fn restart_replica(world: &SharedWorld, shard: usize) {
     sync(world, &[replica], primary).await;
 }
 
-fn stall(world: &mut World, replica: usize, until: Instant) {
+pub fn stall(world: &mut World, replica: usize, until: Instant) {
     trace::fault("replica lagged");
     note!("redis {replica} gets no writes for {:?}", until - Instant::now());
     world.links[replica].iter_mut().for_each(|link| link.stalled_until = link.stalled_until.max(until));
@@ -119,8 +122,14 @@ pub async fn promote_replica(world: &SharedWorld, shard: usize) {
     }
     dice::sleep(0..400).await;
 
+    replace_primary(world, shard, new).await;
+}
+
+/// The old primary comes back later, as a replica.
+pub async fn replace_primary(world: &SharedWorld, shard: usize, new: usize) {
+    let (old, mut others) = (primary_of(world, shard), replicas_of(world, shard));
+    others.retain(|replica| *replica != new);
     take_over(&mut world.borrow_mut(), shard, new);
-    let others: Vec<usize> = replicas.into_iter().filter(|replica| *replica != new).collect();
     sync(world, &others, new).await;
     dice::sleep(200..1_500).await;
     step_down(&mut world.borrow_mut(), old);
@@ -135,6 +144,7 @@ fn take_over(world: &mut World, shard: usize, new: usize) {
     let (old, position) = (members[0], members.iter().position(|member| *member == new).expect("a member"));
     members.swap(0, position);
     world.map.failed.insert(old);
+    world.map.failed.remove(&new);
     world.map.raise_epoch(shard);
     let (map, server) = (world.map.clone(), &mut world.servers[new]);
     (server.is_replica, server.replication_id) = (false, server.replication_id + 1);
@@ -151,12 +161,22 @@ fn step_down(world: &mut World, old: usize) {
 
 /// One key at a time, as `redis-cli --cluster reshard` does.
 pub async fn move_slot(world: &SharedWorld, shard: usize) {
+    hand_over_a_slot(world, shard).await;
+    // Redis does not wait for the target's replicas, so a failover at once is one of the ways to forget.
+    sleep(Duration::from_millis(20)).await;
+}
+
+pub fn next_shard(world: &SharedWorld, shard: usize) -> usize {
+    (shard + 1) % world.borrow().map.shards.len()
+}
+
+pub async fn hand_over_a_slot(world: &SharedWorld, shard: usize) {
     let source = primary_of(world, shard);
     let slots: Vec<u16> = world.borrow().servers[source].keyspace.items.keys().map(|key| slot_of(key)).collect();
     if world.borrow().deployment != Deployment::Cluster || slots.is_empty() {
         return;
     }
-    let (slot, to_shard) = (dice::pick(&slots), (shard + 1) % world.borrow().map.shards.len());
+    let (slot, to_shard) = (dice::pick(&slots), next_shard(world, shard));
     let target = world.borrow().map.shards[to_shard][0];
     trace::fault("slot moved");
     note!("slot {slot} begins to move from redis {source} to redis {target}");
@@ -165,17 +185,13 @@ pub async fn move_slot(world: &SharedWorld, shard: usize) {
     while move_a_key(&mut world.borrow_mut(), slot, source, target) {
         dice::sleep(0..pace).await;
     }
-    {
-        let world = &mut *world.borrow_mut();
-        note!("slot {slot} has moved");
-        world.map.moved.insert(slot, to_shard);
-        world.map.raise_epoch(to_shard);
-        world.servers[source].migrating = None;
-        [source, target].into_iter().for_each(|server| world.servers[server].map = Some(world.map.clone()));
-        world.gossip(0..world.servers.len(), 300);
-    }
-    // Redis does not wait for the target's replicas, so a failover at once could lose the keys.
-    sleep(Duration::from_millis(20)).await;
+    let world = &mut *world.borrow_mut();
+    note!("slot {slot} has moved");
+    world.map.moved.insert(slot, to_shard);
+    world.map.raise_epoch(to_shard);
+    world.servers[source].migrating = None;
+    [source, target].into_iter().for_each(|server| world.servers[server].map = Some(world.map.clone()));
+    world.gossip(0..world.servers.len(), 300);
 }
 
 fn move_a_key(world: &mut World, slot: u16, source: usize, target: usize) -> bool {

@@ -138,6 +138,12 @@ impl<P> Stage<P> {
             Fault::ScriptFlush => redis_faults::flush_scripts(world, shard),
             Fault::FullMemory => redis_faults::fill_memory(world, shard).await,
             Fault::Clocks => redis_faults::jump_clock(world, shard),
+            Fault::OldSnapshot => self.restart_from_a_snapshot(shard).await,
+            Fault::EmptyRedis => self.empty_redis(shard).await,
+            Fault::StalePromotion => self.promote_a_stale_replica(shard).await,
+            Fault::LostMove => self.fail_over_after_a_move(shard).await,
+            Fault::LostKey => self.lose_a_key(shard),
+            Fault::Blackout => self.black_out(shard).await,
         }
     }
 
@@ -187,12 +193,28 @@ impl<P> Stage<P> {
         let machine = Arc::clone(&self.processes.borrow()[index].0);
         machine.stop_after(dice::range(0..60));
         dice::sleep(0..200).await;
+        self.end_process(index);
+        dice::sleep(0..dice::pick(&[500, 500, 7_000])).await;
+        self.replace_process(index);
+    }
+
+    pub fn end_process(&self, index: usize) {
+        let (machine, world) = (&self.processes.borrow()[index].0, &mut *self.world.borrow_mut());
         machine.stop_after(0);
         trace::fault("instance crashed");
         note!("machine {} crashes", machine.id);
-        self.world.borrow_mut().hang_up_machine(machine.id);
-        dice::sleep(0..dice::pick(&[500, 500, 7_000])).await;
+        world.hang_up_machine(machine.id);
+        world.losses.has_lost_a_witness = true;
+    }
+
+    pub fn replace_process(&self, index: usize) {
         let replacement = self.start_process();
         self.processes.borrow_mut()[index] = replacement;
+    }
+
+    pub fn add_process(&self) {
+        let newcomer = self.start_process();
+        note!("machine {} joins", newcomer.0.id);
+        self.processes.borrow_mut().push(newcomer);
     }
 }

@@ -21,10 +21,16 @@ pub enum Fault {
     ScriptFlush,
     FullMemory,
     Clocks,
+    OldSnapshot,
+    EmptyRedis,
+    StalePromotion,
+    LostMove,
+    LostKey,
+    Blackout,
 }
 
-/// The faults of one group strike one after another. Redis has one at a time, since the promises cover the loss of
-/// any one process. Each fault comes with the chance that a stormy run has it.
+/// The faults of one group strike one after another. Redis has one at a time, since most promises cover the loss of
+/// any one process. Each fault comes with the chance that a stormy run has it. Redis forgets only where a theme says so.
 pub const GROUPS: [&[(Fault, f64)]; 4] = [
     &[(Fault::Ambush, 1.0)],
     &[(Fault::LateMessages, 0.5), (Fault::LostMessages, 0.35), (Fault::Partition, 0.25)],
@@ -37,6 +43,12 @@ pub const GROUPS: [&[(Fault, f64)]; 4] = [
         (Fault::ScriptFlush, 0.15),
         (Fault::FullMemory, 0.2),
         (Fault::Clocks, 0.15),
+        (Fault::OldSnapshot, 0.0),
+        (Fault::EmptyRedis, 0.0),
+        (Fault::StalePromotion, 0.0),
+        (Fault::LostMove, 0.0),
+        (Fault::LostKey, 0.0),
+        (Fault::Blackout, 0.0),
     ],
 ];
 
@@ -67,7 +79,17 @@ impl Storm {
         self.has(Fault::Ambush) && self.ambush.harm == harm && most_delay.contains(&self.ambush.most_delay)
     }
 
+    /// Whether every instance lives, and reaches a Redis that has come back within a second.
+    pub fn leaves_witnesses_prompt(&self) -> bool {
+        are_witnesses_prompt(&self.faults)
+    }
+
     pub fn is_long(&self) -> bool {
         self.seconds >= 4
     }
+}
+
+pub fn are_witnesses_prompt(faults: &[Fault]) -> bool {
+    use Fault::*;
+    !faults.iter().any(|fault| matches!(fault, LateMessages | LostMessages | Partition | Pause | Crash | Blackout))
 }

@@ -87,7 +87,7 @@ pub fn fault(name: &str) {
 
 pub const RARE_PATHS: &str = "rare paths";
 /// A campaign reports those of these that none of its runs reached.
-pub const KNOWN_RARE_PATHS: [&str; 16] = [
+pub const KNOWN_RARE_PATHS: [&str; 22] = [
     "Redis said ASK",
     "Redis said LATE",
     "Redis said LOADING",
@@ -97,9 +97,15 @@ pub const KNOWN_RARE_PATHS: [&str; 16] = [
     "Redis said READONLY",
     "Redis said TRYAGAIN",
     "WAIT fell short",
+    "a halt",
+    "a loss that was healed",
     "a release reported a loss",
+    "a restore that accepted a loss",
+    "a restore that lost nothing",
+    "an objection",
     "commit declined",
     "commit lost",
+    "commits replayed",
     "guess declined",
     "guess done",
     "guess taken",

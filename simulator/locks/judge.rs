@@ -18,6 +18,8 @@ pub struct Holder {
 pub struct Judge {
     /// A lease is a promise about time only while the servers' clocks keep it.
     pub trusts_leases: bool,
+    /// Then a lock can have two holders, or come back to its last one. Only the tokens still keep them apart.
+    pub redis_forgets: bool,
     holders: BTreeMap<Moment, Holder>,
     /// Each token, and when its grant was reported.
     tokens: BTreeMap<u64, Moment>,
@@ -46,7 +48,7 @@ impl Judge {
     /// Returns whether a later holder is known to have had the lock, so that the release must fail.
     pub fn releasing(&mut self, id: Moment) -> bool {
         note!("holder {id} releases");
-        let token = self.holders.remove(&id).and_then(|holder| holder.token);
+        let token = self.holders.remove(&id).and_then(|holder| holder.token).filter(|_| !self.redis_forgets);
         token.is_some_and(|token| self.tokens.last_key_value().is_some_and(|(highest, _)| *highest > token))
     }
 

@@ -91,6 +91,9 @@ pub async fn run() {
     };
     let mut storm = Storm::draw(&[]);
     storm.faults.retain(allows);
+    let has_tokens = matches!(kind, Fenced | Fair | ReadWrite | Multi | Reentrant);
+    let forgets = has_tokens && lease != ENDLESS && !storm.has(Fault::Clocks) && dice::chance(0.3);
+    storm.faults.extend(forgets.then_some(Fault::OldSnapshot));
     let stage = Stage::new(deployment, storm, Box::new(launch));
     trace::count("locks", &format!("{kind:?}"));
     note!("a {kind:?} with a lease of {lease:?}");
@@ -98,7 +101,8 @@ pub async fn run() {
         return latch::run(&stage).await;
     }
     let mut judge = Judge::default();
-    judge.trusts_leases = !stage.has(Fault::Clocks);
+    judge.trusts_leases = !stage.has(Fault::Clocks) && !forgets;
+    judge.redis_forgets = forgets;
     let contest = Contest {
         kind,
         lease,

@@ -16,6 +16,7 @@ const COMMANDS: &str = "EXISTS <KEY> <KEY>, DEL <KEY>, UNLINK <KEY> <KEY>, PTTL 
     SET <KEY> <N> PXAT 9000000000000, INCR <KEY>, DECR <KEY>, INCRBY <KEY> <N>, DECRBY <KEY> <N>, \
     HGET <KEY> <WORD>, HMGET <KEY> <WORD> <WORD>, HGETALL <KEY>, HEXISTS <KEY> <WORD>, HLEN <KEY>, \
     HSET <KEY> <WORD> <N> <WORD> <N>, HSETNX <KEY> <WORD> <N>, HDEL <KEY> <WORD> <WORD>, \
+    HINCRBY <KEY> <WORD> <N>, HSCAN <KEY> 0 COUNT 1000, PERSIST <KEY>, \
     ZCARD <KEY>, ZSCORE <KEY> <WORD>, ZRANK <KEY> <WORD>, ZADD <KEY> <N> <WORD> <N> <WORD>, ZADD <KEY> NX <N> <WORD>, \
     ZADD <KEY> GT <N> <WORD>, ZRANGE <KEY> <N> +inf BYSCORE WITHSCORES, \
     ZADD <KEY> 1800000000000001 <WORD>, ZREM <KEY> <WORD> <WORD>, ZRANGE <KEY> 0 <N>, ZRANGE <KEY> 0 0 WITHSCORES, \
@@ -26,7 +27,8 @@ const COMMANDS: &str = "EXISTS <KEY> <KEY>, DEL <KEY>, UNLINK <KEY> <KEY>, PTTL 
     XADD <KEY> <ID>-0 events <WORD>, XRANGE <KEY> <ID> (<ID>-0, XRANGE <KEY> <ID> + COUNT 1";
 
 /// How values cross between Lua and Redis, and what a script's flags allow.
-const SCRIPTS: [&str; 9] = [
+const SCRIPTS: [&str; 10] = [
+    "#!lua flags=no-writes\nreturn {string.format('%d', 1800000000 * 1000000 + ARGV[1]), {cmsgpack.unpack('')}}",
     "#!lua\nreturn {1.9, -1.9, true, false, 'a', {2, {}}, nil, 3}",
     "#!lua\nreturn {err = 'LATE so it is'}",
     "#!lua\nreturn redis.call('SET', KEYS[1], 1800000000 * 1000000 + ARGV[1])",
@@ -83,6 +85,7 @@ fn essence(name: &str, reply: Reply) -> Reply {
             pairs.sort_by_key(|pair| pair[0].to_string());
             Reply::Array(pairs.concat())
         }
+        ("HSCAN", Reply::Array(mut parts)) => essence("HGETALL", parts.remove(1)),
         (_, reply) => reply,
     }
 }

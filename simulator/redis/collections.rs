@@ -36,6 +36,13 @@ impl Keyspace {
                 Ok(Reply::Array(arguments.iter().map(|it| Reply::bulk_or_nil(hash.get(it))).collect()))
             }
             ("HGETALL", []) => Ok(bulks(hash.iter().flat_map(|(field, value)| [field, value]))),
+            // In one step.
+            ("HSCAN", [_cursor, ..]) => Ok(Reply::Array(vec![Reply::text(0), self.on_hash("HGETALL", key, &[])?])),
+            ("HINCRBY", [field, amount]) => change!(self, key, Hash, |hash| {
+                let sum = hash.get(field).map_or(Ok(0), |old| integer(old))? + integer(amount)?;
+                hash.insert(field.clone(), sum.to_string().into_bytes());
+                (Reply::Int(sum), true)
+            }),
             ("HEXISTS", [field]) => Ok(Reply::Int(hash.contains_key(field).into())),
             ("HLEN", []) => Ok(Reply::count(hash.len())),
             ("HSETNX", [field, _]) if hash.contains_key(field) => Ok(Reply::Int(0)),

@@ -95,6 +95,12 @@ impl Keyspace {
             }
             ("EXPIRE", [key, seconds]) => integer(seconds).map(|seconds| self.expire(key, seconds * 1_000, false)),
             ("PEXPIRE", [key, ms, greater @ ..]) => integer(ms).map(|ms| self.expire(key, ms, !greater.is_empty())),
+            ("PERSIST", [key]) => {
+                let expiring = self.item(key).filter(|item| item.expires_at.is_some()).cloned();
+                Ok(Reply::count(
+                    expiring.map(|item| self.put(key, Some(Item { expires_at: None, ..item }))).iter().count(),
+                ))
+            }
             ("GET", [key]) => self.text(key).map(Reply::bulk_or_nil),
             ("SET", [key, value, options @ ..]) => self.set(key, value, options),
             ("INCR", [key]) => self.add(key, 1),

@@ -121,7 +121,10 @@ impl Engine {
 fn title_of(body: &str) -> String {
     let is_a_locks = body.contains("-- Opens every script of the locks") || body.contains("unless_taken");
     let tail = body.split_once("\nreturn ").filter(|_| is_a_locks).map(|(_, tail)| tail);
-    let comment = tail.unwrap_or(body).lines().find_map(|line| line.strip_prefix("-- "));
+    // The sale's scripts open with what they share, and the last header is their own.
+    let own = tail.unwrap_or(body);
+    let header = own.rfind("-- Twice or late").map_or(own, |end| &own[..end]);
+    let comment = header.lines().rev().map_while(|line| line.strip_prefix("--")).last().map(str::trim);
     let title = comment.map(|comment| comment.split([',', '.']).next().unwrap_or(comment));
     let call = tail.and_then(|tail| tail.lines().next()).map(|call| call.replace("function()", "…)"));
     [call.as_deref(), title].into_iter().flatten().collect::<Vec<_>>().join(" ")

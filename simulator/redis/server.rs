@@ -7,6 +7,7 @@ use super::cluster::{ClusterMap, address, slot_of};
 use super::keyspace::Keyspace;
 use super::lua::{Context, Script};
 use super::reply::{Bytes, Reply, number};
+use crate::trace;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum State {
@@ -28,6 +29,10 @@ pub struct Server {
     pub is_replica: bool,
     /// Changes at each restart and change of role.
     pub replication_id: u32,
+    /// When it last started, in ms of the run. `None` if that was long before the run.
+    pub started_at: Option<u64>,
+    /// It says that it has no append-only file.
+    pub has_no_log: bool,
     /// `None` outside a cluster.
     pub map: Option<ClusterMap>,
     /// The slot that it is handing over, and to which server.
@@ -37,13 +42,22 @@ pub struct Server {
 }
 
 impl Server {
+    /// Of its run, and of its replication.
+    pub fn ids(&self) -> [String; 2] {
+        [
+            format!("{}at{}", self.id, self.started_at.map_or(0, |at| at + 1)),
+            format!("{}x{}", self.id, self.replication_id),
+        ]
+    }
+
     /// `links` has each linked replica, and whether its sync has ended.
     pub fn info(&self, links: impl Iterator<Item = (usize, bool)>) -> Reply {
         let role = if self.is_replica { "slave" } else { "master" };
         let (loading, clustered) = (u8::from(self.state == State::Loading), u8::from(self.map.is_some()));
-        let id = self.replication_id;
-        let mut text =
-            format!("loading:{loading}\r\ncluster_enabled:{clustered}\r\nrole:{role}\r\nmaster_replid:{id}\r\n");
+        let ([run, id], has_a_log) = (self.ids(), u8::from(!self.has_no_log));
+        let uptime = self.started_at.map_or(86_400, |at| trace::elapsed_ms() / 1_000 - at / 1_000);
+        let mut text = format!("run_id:{run}\r\nuptime_in_seconds:{uptime}\r\naof_enabled:{has_a_log}\r\n");
+        text += &format!("loading:{loading}\r\ncluster_enabled:{clustered}\r\nrole:{role}\r\nmaster_replid:{id}\r\n");
         for (index, (replica, is_online)) in links.enumerate() {
             let state = if is_online { "online" } else { "wait_bgsave" };
             text += &format!("slave{index}:ip=10.0.0.{replica},port=6379,state={state}\r\n");

@@ -53,6 +53,7 @@ pub enum Request {
     Show,
     Feed,
     Export,
+    Backup,
     Audit,
     Sinks,
 }
@@ -150,6 +151,10 @@ impl Call {
     /// Whether its answer is final.
     pub fn is_settled(&self) -> bool {
         !matches!(self.status, 0 | 503)
+    }
+
+    pub fn met_a_halt(&self) -> bool {
+        self.code() == "unavailable" && text(&self.body, "detail").contains("halted")
     }
 
     /// Every order in the answer.

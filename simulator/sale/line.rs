@@ -43,7 +43,8 @@ pub async fn serve_everyone(shop: &Shop) {
 
 /// No caller can tell which segments have ended their part of the draw, so this looks into the servers.
 pub fn check_the_seed_is_shown_in_time(world: &World, call: &Call) {
-    let Some(seed) = call.body["line"]["seed"].as_str() else { return };
+    // A segment that has forgotten the draw takes no entry until it has it back, which `check_the_seed` goes by.
+    let Some(seed) = call.body["line"]["seed"].as_str().filter(|_| !world.losses.has_forgotten) else { return };
     let all_rules = world.primaries().flat_map(|keys| keys.items.keys().filter_map(|key| keys.field(key, b"rules")));
     let lines = all_rules.filter_map(|rules| Some(serde_json::from_slice::<Value>(rules).ok()?["line"].take()));
     let undrawn = lines.filter(|line| line["seed"] == seed && line["drawn"] == false).count();

@@ -1,5 +1,7 @@
 //! The whole life of one tiny sale. Two units and three buyers meet in more ways than two thousand do.
 
+mod aftermath;
+mod backups;
 mod call;
 mod cast;
 mod judge;
@@ -21,9 +23,11 @@ use crate::stage::Stage;
 use crate::storm::Fault;
 use crate::trace::{demand, note};
 use crate::world::{Deployment, EPOCH};
+use aftermath::Aftermath;
 use call::{Line, Request, Rules, Units, integer, text, time_text, variants_of};
 use cast::Cast;
 use setting::Setting;
+pub use setting::theme_of;
 use shop::Shop;
 use webhooks::Webhooks;
 
@@ -117,16 +121,29 @@ pub async fn run(seed: u64) {
         Instance::start(threads, &seeds.join(","), request_timeout)
     };
     let (stage, (calls, writes_begun)) = (Stage::new(deployment, storm, Box::new(launch)), Default::default());
+    // Otherwise the sale begins on a new Redis, and waits for it to be admitted.
+    if dice::chance(0.95) {
+        stage.world.borrow_mut().open_the_rolls();
+    }
+    let has_no_log = stage.has(Fault::Blackout) || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
+    stage.world.borrow_mut().servers.iter_mut().for_each(|server| server.has_no_log = has_no_log);
     let shop = Shop { stage, product, cast, request_timeout, calls, writes_begun };
 
     let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));
     let crowd = join_all((0..shop.cast.shoppers).map(|name| shop.shopper(name)));
     let (cursor, webhooks, ..) = tokio::join!(biased; manage(&shop), webhooks, crowd, shop.stage.storm());
-    wind_down(&shop, &cursor).await;
-    OptionFuture::from(webhooks.map(|webhooks| webhooks.check_all_came(&shop))).await;
-    let stored_at: Vec<_> =
-        (0..shop.product.segments).map(|it| shop.stage.world.borrow().moments_of_events(it)).collect();
-    judge::judge(&shop.product, &shop.calls.borrow(), &stored_at, &shop.stage.faults);
+    match aftermath::judge(&shop, &cursor).await {
+        Aftermath::Unwitnessed => return,
+        Aftermath::Sellable => wind_down(&shop).await,
+        Aftermath::Unharmed => {
+            wind_down(&shop).await;
+            read_what_stands(&shop, &cursor).await;
+            OptionFuture::from(webhooks.map(|webhooks| webhooks.check_all_came(&shop))).await;
+            let stored_at: Vec<_> =
+                (0..shop.product.segments).map(|it| shop.stage.world.borrow().moments_of_events(it)).collect();
+            judge::judge(&shop.product, &shop.calls.borrow(), &stored_at, &shop.stage.faults);
+        }
+    }
     check_nothing_is_left_behind(&shop);
     if !shop.product.has_line() {
         sell_the_rest(&shop).await;
@@ -151,8 +168,8 @@ async fn manage(shop: &Shop) -> String {
     tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector).0
 }
 
-/// Once all is whole again: settles what is in doubt, lets every hold expire, and reads what stands.
-async fn wind_down(shop: &Shop, cursor: &str) {
+/// Once all is whole again: settles what is in doubt, and lets every hold expire.
+async fn wind_down(shop: &Shop) {
     note!("winding down");
     // The variant that was added later may have a limit too.
     let mut rules = shop.product.rules.clone();
@@ -179,6 +196,9 @@ async fn wind_down(shop: &Shop, cursor: &str) {
         }
         dice::sleep(500..501).await;
     }
+}
+
+async fn read_what_stands(shop: &Shop, cursor: &str) {
     shop.settle_with(Request::Feed, &format!("?limit=1000&after={cursor}")).await;
     shop.settle(Request::Export).await;
     shop.settle(Request::Show).await;

@@ -170,8 +170,8 @@ impl Shop {
     pub async fn inspector(&self) {
         while !self.stage.is_calm() {
             dice::sleep(0..=self.cast.most_pause).await;
-            self.call(dice::pick(&[Request::Audit, Request::Audit, Request::Show, Request::Show, Request::Export]))
-                .await;
+            use Request::{Audit, Backup, Export, Show};
+            self.call(dice::pick(&[Audit, Audit, Show, Show, Export, Backup, Backup])).await;
         }
     }
 }

@@ -7,6 +7,7 @@
 use super::Product;
 use super::cast::{Cast, Deed};
 use crate::dice;
+use crate::run::VARIATION;
 use crate::storm::{Fault, Storm};
 use crate::trace::{self, note};
 use crate::world::{Deployment, Harm, Kind};
@@ -26,9 +27,15 @@ struct Theme {
     cast: fn(&Cast) -> bool,
     aim: &'static [Kind],
     storm: fn(&Storm) -> bool,
+    /// One or two of these ways to forget are added to the storm.
+    forgetting: &'static [Fault],
 }
 
-const PLAIN: Theme = Theme { name: "", is_spread: false, product: |_| true, cast: |_| true, aim: &[], storm: |_| true };
+const PLAIN: Theme =
+    Theme { name: "", is_spread: false, product: |_| true, cast: |_| true, aim: &[], storm: |_| true, forgetting: &[] };
+
+const HEALABLE: &[Fault] =
+    &[Fault::OldSnapshot, Fault::OldSnapshot, Fault::EmptyRedis, Fault::StalePromotion, Fault::LostMove];
 
 /// The seeds take these places in turn, and a place beyond the list has no theme. So a theme that is added at the end
 /// leaves the runs of the other themes as they were.
@@ -61,6 +68,7 @@ const THEMES: &[Theme] = &[
             let is_frequent = storm.ambush.chance > 0.5;
             storm.has(Fault::Promotion) && storm.delays(Harm::LateRequest, 200..=880) && is_frequent && storm.is_long()
         },
+        ..PLAIN
     },
     Theme {
         name: "commits across a change of rules",
@@ -92,6 +100,7 @@ const THEMES: &[Theme] = &[
         cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && cast.priority == 0.15 && !cast.changes_rules,
         aim: &[Kind::Survey],
         storm: |storm| storm.delays(Harm::LateRequest, 200..=480) && storm.ambush.chance > 0.1 && storm.is_long(),
+        ..PLAIN
     },
     Theme {
         name: "turns in a line",
@@ -158,12 +167,13 @@ const THEMES: &[Theme] = &[
         ..PLAIN
     },
     Theme {
-        name: "audits",
+        name: "audits and backups",
         is_spread: true,
         product: |product| !product.has_line(),
         cast: |cast| cast.is_busy() && cast.often(Deed::Cancel) && cast.inspects,
         aim: &[Kind::Summary],
         storm: |storm| storm.delays(Harm::LateRequest, 200..=880),
+        ..PLAIN
     },
     Theme {
         name: "the opening",
@@ -173,12 +183,65 @@ const THEMES: &[Theme] = &[
         storm: |storm| storm.has(Fault::Ambush) && storm.ambush.most_delay <= 880,
         ..PLAIN
     },
+    Theme {
+        name: "forgetting, with prompt witnesses",
+        cast: |cast| cast.is_busy() && !cast.calls_one_instance,
+        aim: &[Kind::Replay],
+        storm: |storm| storm.leaves_witnesses_prompt() && storm.ambush.most_delay <= 480 && storm.is_long(),
+        forgetting: HEALABLE,
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, in a cluster that sells steadily",
+        is_spread: true,
+        product: |product| product.units() >= 100 && product.rules.closes_at.is_none(),
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && !cast.calls_one_instance,
+        storm: |storm| storm.faults.iter().all(|it| *it == Fault::Promotion) && storm.seconds == 7,
+        forgetting: HEALABLE,
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, of rules and deletions",
+        cast: |cast| {
+            cast.most_pause <= 500
+                && (cast.starts_over || cast.changes_rules)
+                && !cast.has_webhooks
+                && !cast.calls_one_instance
+        },
+        storm: |storm| storm.faults.is_empty() && storm.is_long(),
+        forgetting: &[Fault::OldSnapshot, Fault::EmptyRedis],
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, with witnesses that are late or die",
+        cast: Cast::is_busy,
+        aim: &[Kind::Commit, Kind::Guess],
+        storm: |storm| !storm.faults.is_empty() && storm.is_long(),
+        forgetting: HEALABLE,
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, beyond healing",
+        product: |product| product.rules.closes_at.is_none(),
+        cast: |cast| cast.is_busy() && !cast.calls_one_instance,
+        storm: |storm| storm.faults.is_empty(),
+        forgetting: &[Fault::LostKey, Fault::Blackout],
+        ..PLAIN
+    },
 ];
+
+fn theme(seed: u64) -> Option<&'static Theme> {
+    THEMES.get((seed % VARIATION / 4 % PLACES) as usize)
+}
+
+pub fn theme_of(seed: u64) -> &'static str {
+    theme(seed).map_or("none", |theme| theme.name)
+}
 
 impl Setting {
     pub fn draw(seed: u64) -> Self {
-        let theme = THEMES.get((seed / 4 % PLACES) as usize);
-        let Theme { is_spread, product, cast, aim, storm, .. } = theme.unwrap_or(&PLAIN);
+        let theme = theme(seed);
+        let Theme { is_spread, product, cast, aim, storm, forgetting, .. } = theme.unwrap_or(&PLAIN);
         let deployments = [Deployment::Single, Deployment::Replicated, Deployment::Cluster, Deployment::Cluster];
         let deployment = if *is_spread { Deployment::Cluster } else { dice::pick(&deployments) };
         let product = draw_until(Product::draw, |drawn| product(drawn) && (drawn.segments > 1 || !is_spread));
@@ -188,8 +251,11 @@ impl Setting {
         let is_mild = |storm: &Storm| storm.faults.len() <= 3 && !storm.has(Fault::Clocks);
         let mut storm = draw_until(|| Storm::draw(&aim), |drawn| storm(drawn) && (is_mild(drawn) || theme.is_none()));
         storm.faults.extend(cast.calls_one_instance.then_some(Fault::Crash));
+        // A key that is lost and then comes back with a snapshot would need no halt.
+        let kinds = if forgetting.contains(&Fault::LostKey) { 1 } else { forgetting.len().min(2) };
+        storm.faults.extend((0..kinds).map(|_| dice::pick(forgetting)));
 
-        let name = theme.map_or("none", |theme| theme.name);
+        let name = theme_of(seed);
         trace::count("themes", name);
         note!("theme: {name}. {cast:?}");
         Self { deployment, product, cast, storm }

@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::call::{Amendment, Call, Line, NEVER, RETRY_AFTER, Request, Rules, Units, time_text};
 use super::cast::Cast;
-use super::{Product, line};
+use super::{Product, backups, line};
 use crate::dice;
 use crate::stage::Stage;
 use crate::storm::Fault;
@@ -65,6 +65,7 @@ impl Shop {
         let mut lines = serde_json::Deserializer::from_slice(&bytes).into_iter().map(|line| line.expect("JSON"));
         let mut body = match request {
             Request::Export if status == 200 => json!({"orders": lines.collect::<Vec<Value>>()}),
+            Request::Backup if status == 200 => json!({"rows": lines.collect::<Vec<Value>>()}),
             _ => lines.next().unwrap_or_default(),
         };
         // A place in the line is an estimate, and no part of the order's version.
@@ -75,6 +76,7 @@ impl Shop {
             trace::count("answers to writes", &format!("{status} {}", call.code()));
         }
         line::check_the_seed_is_shown_in_time(&self.stage.world.borrow(), &call);
+        backups::check_is_sound(&self.product, &call);
         self.calls.borrow_mut().push(call.clone());
         call
     }
@@ -87,6 +89,10 @@ impl Shop {
     pub async fn settle_with(&self, request: Request, query: &str) -> Call {
         for tries in 1.. {
             let call = self.call_with(request.clone(), query).await;
+            if call.met_a_halt() {
+                demand!(self.stage.world.borrow().losses.has_forgotten, "no false alarm", "{}", call.body);
+                return call;
+            }
             if call.is_settled() || tries == MOST_TRIES {
                 demand!(call.is_settled(), "progress", "{request:?} still gets {} {}", call.status, call.body);
                 return call;
@@ -146,6 +152,7 @@ impl Shop {
             Request::Show => read("/products/p"),
             Request::Feed => read("/products/p/events"),
             Request::Export => read("/products/p/orders"),
+            Request::Backup => read("/products/p/backup"),
             Request::Audit => read("/products/p/audit"),
             Request::Sinks => read("/sinks"),
         }

@@ -25,6 +25,8 @@ pub enum Kind {
     SwapRecord,
     FindRecord,
     SavePlace,
+    Compare,
+    Replay,
 }
 
 impl Kind {
@@ -43,6 +45,8 @@ impl Kind {
             (Self::SwapRecord, "-- Replaces a product's catalog record"),
             (Self::FindRecord, "-- Reads catalog records"),
             (Self::SavePlace, "-- Saves all that has changed in a webhook's place"),
+            (Self::Compare, "-- Compares a segment"),
+            (Self::Replay, "-- Takes commits on offer"),
         ];
         marks.into_iter().find(|(_, mark)| source.contains(mark)).map(|(kind, _)| kind)
     }
@@ -87,7 +91,7 @@ impl Ambush {
 }
 
 impl World {
-    fn kind_of(&self, server: usize, command: &[Bytes]) -> Option<Kind> {
+    pub(super) fn kind_of(&self, server: usize, command: &[Bytes]) -> Option<Kind> {
         match command {
             [name, sha, ..] if name == b"EVALSHA" => self.servers[server].scripts.get(sha)?.kind,
             [name, source, ..] if name == b"EVAL" => Kind::of(source),

@@ -2,6 +2,7 @@
 
 mod aim;
 mod history;
+mod losses;
 mod network;
 mod replication;
 mod session;
@@ -48,6 +49,7 @@ pub struct World {
     pub links: Vec<Option<Link>>,
     pub weather: Weather,
     pub tripwires: Vec<aim::Tripwire>,
+    pub losses: losses::Losses,
     history: history::History,
     pub network: mpsc::UnboundedSender<Packet>,
     connections: BTreeMap<usize, Connection>,
@@ -82,6 +84,7 @@ impl World {
             map,
             links,
             tripwires: Vec::new(),
+            losses: losses::Losses::default(),
             history: history::History::default(),
             weather,
             network,

@@ -56,6 +56,18 @@ pub struct Connection {
     /// How many replicas a blocked `WAIT` needs, and that call's number.
     pub waiting: Option<(usize, usize)>,
     pub channels: BTreeSet<Bytes>,
+    /// When a commit last applied on it.
+    pub committed_at: Option<Instant>,
+}
+
+impl Connection {
+    pub fn is_closed(&self) -> bool {
+        self.to_machine.is_none()
+    }
+
+    fn is_mid_pipeline(&self) -> bool {
+        self.waiting.is_some() || self.requests_due.max(self.replies_due) >= Instant::now()
+    }
 }
 
 impl World {
@@ -96,6 +108,7 @@ impl World {
             last_write,
             waiting,
             channels,
+            committed_at: None,
         };
         self.connections.insert(id, connection);
         let _gave_up =
@@ -125,7 +138,7 @@ impl World {
         self.at(due, move |world| {
             let Some(connection) = world.connections.get_mut(&id) else { return };
             if sent_at.elapsed() > Duration::from_millis(50) && command[0].starts_with(b"EVAL") {
-                let is_closed = connection.to_machine.is_none();
+                let is_closed = connection.is_closed();
                 note!(
                     "the next request is {:?} old{}",
                     sent_at.elapsed(),
@@ -149,6 +162,7 @@ impl World {
         if dice::chance(exposure * self.weather.lost_replies) {
             trace::fault("lost reply");
             note!("machine {machine} loses a reply from redis {server}, and its connection");
+            self.losses.note_unanswered(&self.connections[&id]);
             return self.hang_up(id);
         }
         let arrival = self.arrival(machine, server, exposure * self.weather.late_replies, "late reply");
@@ -189,6 +203,7 @@ impl World {
             return;
         };
         connection.to_machine = None;
+        connection.is_mid_pipeline().then(|| self.losses.note_unanswered(connection));
         let due = connection.requests_due;
         self.at(due, move |world| drop(world.connections.remove(&id)));
     }
@@ -199,7 +214,9 @@ impl World {
     }
 
     pub fn close_connections_of(&mut self, server: usize) {
-        self.connections.retain(|_, connection| connection.server != server);
+        for (_, connection) in self.connections.extract_if(.., |_, connection| connection.server == server) {
+            connection.is_mid_pipeline().then(|| self.losses.note_unanswered(&connection));
+        }
     }
 
     pub fn holds_back_a_large_request(&self) -> bool {

@@ -39,6 +39,7 @@ impl World {
                 let reply = self.servers[server].run(&name, arguments);
                 self.record(id, command, &reply);
                 self.note_new_events(server);
+                self.watch_for_losses(id, command, &reply);
                 if let Some(write) = self.replicate(server) {
                     self.connections.get_mut(&id)?.last_write = write;
                 }
@@ -119,9 +120,9 @@ impl World {
                 trace::violate("no torn write", format!("{title}: {text}"))
             }
             Reply::Error(text) => trace::reached(&format!("Redis said {}", text.split(' ').next().unwrap_or_default())),
-            Reply::Bulk(word) if word == b"lost" || word == b"declined" => {
-                let call = if title.starts_with("release_with") { "commit" } else { "release" };
-                trace::reached(&format!("{call} {}", word.escape_ascii()));
+            Reply::Bulk(word) if word == b"lost" => trace::reached("release lost"),
+            Reply::Array(words) if title.starts_with("release_with") && words.len() == 1 => {
+                trace::reached(&format!("commit {}", words[0]));
             }
             Reply::Array(words) if title.starts_with("unless_taken") => trace::reached(&format!("guess {}", words[0])),
             _ => {}

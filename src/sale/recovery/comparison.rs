@@ -22,7 +22,7 @@ pub async fn keep_witnessing(healer: Healer) {
     loop {
         sleep(WITNESSING_INTERVAL).await;
         let mut in_use = healer.catalog.active_listings();
-        in_use.retain(|listing| !listing.rules.is_halted() && !planted!("only-writers-are-witnesses"));
+        in_use.retain(|listing| !listing.rules.is_halted());
         healer.compare(&in_use, None).await;
     }
 }

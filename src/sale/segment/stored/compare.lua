@@ -18,6 +18,8 @@ local objection = redis.call('HGET', KEYS[1], 'objection')
 if not has(seen) and not wanted then
   wanted, objection = seen, ARGV[3]
   redis.call('HSET', KEYS[1], 'wanted', wanted, 'objection', objection)
+  -- The product may turn out to have been deleted. create_again.lua keeps the key.
+  if not format then redis.call('EXPIRE', KEYS[1], 3600) end
   -- A holder's read may be of a state that the healing leaves behind.
   redis.call('DEL', lock)
 elseif not has(seen) and (has(wanted) or goes_beyond(seen, wanted)) then

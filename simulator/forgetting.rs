@@ -1,0 +1,154 @@
+//! Ways for Redis to come back with less than was acknowledged. Each returns once its servers run again, so the next can
+//! strike in the middle of the healing.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::time::Instant;
+
+use crate::dice;
+use crate::redis::keyspace::Keyspace;
+use crate::redis_faults::{
+    boot, hand_over_a_slot, kill, mark_failed, next_shard, primary_of, replace_primary, replicas_of, stall, sync,
+};
+use crate::stage::Stage;
+use crate::trace::{self, note};
+use crate::world::Deployment;
+
+/// With a poll and a few round trips, a witness that is this late has still reached Redis within a second. In ms.
+const LATEST_WITNESS: u64 = 600;
+
+impl<P> Stage<P> {
+    /// One shard, or else all at once.
+    fn shards_with(&self, shard: usize) -> Vec<usize> {
+        if dice::chance(0.7) { vec![shard] } else { (0..self.world.borrow().map.shards.len()).collect() }
+    }
+
+    fn snapshot(&self, shard: usize) -> Keyspace {
+        self.world.borrow().servers[primary_of(&self.world, shard)].keyspace.clone()
+    }
+
+    pub async fn restart_from_a_snapshot(&self, shard: usize) {
+        let go_back = async |shard| {
+            let snapshot = self.snapshot(shard);
+            dice::sleep(1..dice::pick(&[60, 300, 1_500])).await;
+            trace::fault("restart from a snapshot");
+            self.restart_with(shard, snapshot).await;
+        };
+        join_all(self.shards_with(shard).into_iter().map(go_back)).await;
+    }
+
+    pub async fn empty_redis(&self, shard: usize) {
+        dice::sleep(0..1_000).await;
+        let empty = async |shard| {
+            if dice::chance(0.5) {
+                trace::fault("restart with no data");
+                return self.restart_with(shard, Keyspace::default()).await;
+            }
+            let primary = primary_of(&self.world, shard);
+            trace::fault("flush");
+            note!("redis {primary} is flushed");
+            self.delete(primary, self.snapshot(shard).items.keys());
+            self.hold_up_a_witness(primary);
+        };
+        join_all(self.shards_with(shard).into_iter().map(empty)).await;
+    }
+
+    /// As an eviction does.
+    pub fn lose_a_key(&self, shard: usize) {
+        let names = ["stock", "users", "orders", "transfers", "events", "holds", "line"].map(|name| format!(":{name}"));
+        let mut keys: Vec<_> = self.snapshot(shard).items.into_keys().collect();
+        keys.retain(|key| names.iter().any(|name| key.ends_with(name.as_bytes())));
+        // A segment that has nothing but its counters is lost whole, and can be healed.
+        if keys.iter().any(|key| key.ends_with(b":events")) {
+            let key = dice::pick(&keys);
+            trace::fault("key lost");
+            note!("{} is lost", key.escape_ascii());
+            self.delete(primary_of(&self.world, shard), [&key]);
+            let losses = &mut self.world.borrow_mut().losses;
+            (losses.has_torn_a_segment, losses.needs_a_halt) = (true, losses.needs_a_halt || !key.ends_with(b":stock"));
+        }
+    }
+
+    /// Once the replica has been marked failed, its primary acknowledges writes without it.
+    pub async fn promote_a_stale_replica(&self, shard: usize) {
+        let Some(&stale) = replicas_of(&self.world, shard).first() else { return };
+        note!("redis {stale} loses its link");
+        self.world.borrow_mut().links[stale] = None;
+        let is_in_a_cluster = self.world.borrow().deployment == Deployment::Cluster;
+        dice::sleep(if is_in_a_cluster { 1_000..1_500 } else { 5_300..5_400 }).await;
+        mark_failed(&mut self.world.borrow_mut(), stale, true);
+        dice::chance(0.5).then(|| self.add_process());
+        dice::sleep(100..dice::pick(&[500, 1_500])).await;
+        trace::fault("promotion of a stale replica");
+        self.fail_over(shard, stale).await;
+    }
+
+    /// The replica of the slot's new primary gets none of its keys, or only the first few.
+    pub async fn fail_over_after_a_move(&self, shard: usize) {
+        let target = next_shard(&self.world, shard);
+        let Some(&replica) = replicas_of(&self.world, target).first().filter(|_| target != shard) else { return };
+        let is_torn = dice::chance(0.3);
+        let lag = async {
+            if is_torn {
+                dice::sleep(0..100).await;
+            }
+            stall(&mut self.world.borrow_mut(), replica, Instant::now() + Duration::from_secs(60));
+        };
+        tokio::join!(biased; lag, hand_over_a_slot(&self.world, shard));
+        dice::sleep(0..300).await;
+        trace::fault("failover just after a move");
+        self.world.borrow_mut().losses.has_torn_a_segment |= is_torn;
+        self.fail_over(target, replica).await;
+    }
+
+    /// A power cut takes every instance, and the primary has only a snapshot.
+    pub async fn black_out(&self, shard: usize) {
+        dice::sleep(300..1_000).await;
+        let snapshot = self.snapshot(shard);
+        dice::sleep(1..1_000).await;
+        trace::fault("blackout");
+        let has_a_segment = snapshot.items.keys().any(|key| key.ends_with(b":events"));
+        let has_a_beat = snapshot.items.keys().any(|key| snapshot.field(key, b"beat_at").is_some());
+        self.world.borrow_mut().losses.needs_a_halt |= has_a_segment && has_a_beat;
+        let count = self.all_processes().len();
+        (0..count).for_each(|index| self.end_process(index));
+        self.restart_with(shard, snapshot).await;
+        (0..count).for_each(|index| self.replace_process(index));
+    }
+
+    async fn restart_with(&self, shard: usize, keyspace: Keyspace) {
+        let (world, primary) = (&self.world, primary_of(&self.world, shard));
+        kill(&mut world.borrow_mut(), primary);
+        note!("redis {primary} will come back with {} keys", keyspace.items.len());
+        world.borrow_mut().servers[primary].keyspace = keyspace;
+        world.borrow_mut().losses.has_forgotten = true;
+        dice::sleep(1..400).await;
+        boot(world, primary).await;
+        self.hold_up_a_witness(primary);
+        sync(world, &replicas_of(world, shard), primary).await;
+    }
+
+    async fn fail_over(&self, shard: usize, new: usize) {
+        let old = primary_of(&self.world, shard);
+        kill(&mut self.world.borrow_mut(), old);
+        self.world.borrow_mut().losses.has_forgotten = true;
+        dice::sleep(0..400).await;
+        self.hold_up_a_witness(new);
+        replace_primary(&self.world, shard, new).await;
+    }
+
+    fn delete<'a>(&self, server: usize, keys: impl IntoIterator<Item = &'a Vec<u8>>) {
+        let world = &mut *self.world.borrow_mut();
+        keys.into_iter().for_each(|key| world.servers[server].keyspace.put(key, None));
+        world.replicate(server);
+        world.losses.has_forgotten = true;
+    }
+
+    fn hold_up_a_witness(&self, server: usize) {
+        let (machine, delay) =
+            (self.any_process().0.id, dice::ms(0..=dice::pick(&[0, LATEST_WITNESS, LATEST_WITNESS])));
+        note!("machine {machine} reaches redis {server} only in {delay:?}");
+        self.world.borrow_mut().weather.partitions.insert((Some(machine), server), Instant::now() + delay);
+    }
+}
