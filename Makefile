@@ -27,7 +27,7 @@ planted-bugs:
 	@cargo run --profile simulate --locked --example simulate -- --runs 10000 --find $(ARGS)
 
 ## Break sales in every way, and check the promises. Names and flags go in ARGS.
-drill: redis
+drill: redis postgres
 	@$(SECKILL) drill $(ARGS)
 
 ## Run each classic lock recipe under each classic fault. Flags go in ARGS.

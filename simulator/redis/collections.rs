@@ -43,6 +43,7 @@ impl Keyspace {
                 hash.insert(field.clone(), sum.to_string().into_bytes());
                 (Reply::Int(sum), true)
             }),
+            ("HKEYS", []) => Ok(bulks(hash.keys())),
             ("HEXISTS", [field]) => Ok(Reply::Int(hash.contains_key(field).into())),
             ("HLEN", []) => Ok(Reply::count(hash.len())),
             ("HSETNX", [field, _]) if hash.contains_key(field) => Ok(Reply::Int(0)),

@@ -69,9 +69,12 @@ fn told(shop: &Shop) -> Vec<Value> {
 
 async fn check_all_is_kept(shop: &Shop, told: &[Value]) {
     let export = shop.settle(Request::Export).await;
-    let kept: BTreeMap<&str, i64> =
-        export.orders().into_iter().map(|it| (text(it, "order_id"), integer(it, "version"))).collect();
-    let lost = told.iter().find(|order| kept.get(text(order, "order_id")) < Some(&integer(order, "version")));
+    let kept: BTreeMap<&str, &Value> = export.orders().into_iter().map(|it| (text(it, "order_id"), it)).collect();
+    // An order can have gone two ways before the halt. Then the way on which it was paid counts.
+    let progress =
+        |order: &Value| (order["status"] == "confirmed" || order["refunded"] == true, integer(order, "version"));
+    let lost =
+        told.iter().find(|order| kept.get(text(order, "order_id")).is_none_or(|kept| progress(kept) < progress(order)));
     demand!(lost.is_none(), "acknowledged means kept", "the export lacks {lost:?}");
 }
 

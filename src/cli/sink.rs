@@ -115,7 +115,7 @@ async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> 
     let (request_timeout, simulated_work) = (REDIS_PATIENCE, Duration::ZERO);
     let options = Options { request_timeout, simulated_work, does_upkeep: false, journal_size: 0, callers: None };
     let sales = Sales::open(Store::open(seeds, policy, Threads::current()), options);
-    while let Err(error) = sales.store().wait_until_reachable(REDIS_PATIENCE).await {
+    while let Err(error) = sales.store().before_admission().wait_until_reachable(REDIS_PATIENCE).await {
         if !error.is_loading() {
             return Err(error).context("cannot use Redis");
         }

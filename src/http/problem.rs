@@ -119,6 +119,7 @@ impl From<SaleError> for Problem {
             SaleError::Busy(_) => Code::Busy,
             SaleError::Unavailable(_)
             | SaleError::SegmentMissing { .. }
+            | SaleError::Forgotten(_)
             | SaleError::Halted(_)
             | SaleError::Unreadable(_)
             | SaleError::Unbalanced { .. } => Code::Unavailable,

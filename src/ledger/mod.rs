@@ -24,7 +24,7 @@ pub use line::serving::{LaneHead, Survey};
 pub use line::settings::{Line, LineChange, LineSettings, Seed};
 pub use recovery::halt::{Halt, HaltCause, Loss};
 pub use recovery::mark::Mark;
-pub use recovery::merge::merge;
+pub use recovery::merge::{merge, recency};
 pub use recovery::settle::{Restocks, settle};
 pub use rules::in_force::{RuleChange, Rules, State, is_false, present};
 pub use rules::settings::{Settings, VariantSettings};

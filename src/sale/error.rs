@@ -36,6 +36,9 @@ pub enum SaleError {
     Unavailable(String),
     #[error("segment {segment} of product `{product}` is missing from Redis")]
     SegmentMissing { product: ProductId, segment: SegmentIndex },
+    /// Until the product has been healed or halted.
+    #[error("Redis has lost writes of product `{0}`, and the instances try to put them back")]
+    Forgotten(ProductId),
     #[error("the product is halted, since {0}; `seckill product restore` makes it whole")]
     Halted(HaltCause),
     #[error("product `{0}` is not halted, and only a halted or an absent product can be restored")]
@@ -57,19 +60,13 @@ impl SaleError {
     pub const QUEUE_FULL: Self = Self::Busy("too many requests are waiting");
     pub const TOO_LATE: Self = Self::Busy("the request would not be served within the request timeout");
 
-    /// Until the product has been healed or halted.
-    pub(super) fn forgotten(product: &ProductId) -> Self {
-        Self::Unavailable(format!(
-            "Redis has lost writes of product `{product}`, and the instances try to put them back"
-        ))
-    }
-
     /// Once a request has written something, a failure no longer means that it did nothing.
     pub(super) fn after_a_write(self) -> Self {
         match self {
             Self::Busy(_)
             | Self::Unavailable(_)
             | Self::SegmentMissing { .. }
+            | Self::Forgotten(_)
             | Self::Halted(_)
             | Self::Unreadable(_)
             | Self::Unbalanced { .. } => Self::OutcomeUnknown(self.to_string()),
@@ -80,6 +77,11 @@ impl SaleError {
     /// Whether Redis answered, and the data is gone or damaged. Asking again will not help.
     pub(super) fn is_damage(&self) -> bool {
         matches!(self, Self::SegmentMissing { .. } | Self::Unreadable(_))
+    }
+
+    /// Whether Redis answered, and lacks the data for now or for good.
+    pub(super) fn is_loss(&self) -> bool {
+        self.is_damage() || matches!(self, Self::Forgotten(_))
     }
 
     pub(super) fn of_write(error: StoreError) -> Self {

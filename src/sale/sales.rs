@@ -288,6 +288,10 @@ impl Sales {
     ) -> Result<RestoreReport, SaleError> {
         let restored = self.restorer.restore(&self.catalog, id, accepts_loss, lines).await?;
         let product = self.product(id, Freshness::Now).await.map_err(SaleError::after_a_write)?;
+        // The other instances then become its witnesses.
+        self.catalog
+            .cached(&Name::Id(id.clone()))
+            .inspect(|listing| drop(self.upkeep.announce(listing, Instant::now())));
         Ok(RestoreReport {
             product,
             added: restored.added,
@@ -299,8 +303,9 @@ impl Sales {
     /// For a witness that outlives the instances. If Redis has less than these marks, the product is healed or halted.
     pub fn recall(&self, edition: Edition, marks: &[Mark]) {
         let listing = self.catalog.cached(&Name::Creation(edition.creation));
-        let Some(listing) = listing.filter(|listing| listing.blueprint.edition() == edition) else { return };
-        let seen = self.resources.witness.seen_of(edition, listing.blueprint.segment_count());
+        // An earlier era includes none of these marks, since Redis has then lost a whole restore.
+        let Some(listing) = listing.filter(|listing| listing.blueprint.era <= edition.era) else { return };
+        let seen = self.resources.witness.seen_of(listing.blueprint.edition(), listing.blueprint.segment_count());
         // Reads of a halted product raise no alarm, and its halt must record these marks too.
         if seen.iter().zip(marks).filter(|(seen, mark)| seen.recall(mark)).count() > 0 && listing.rules.is_halted() {
             self.resources.witness.suspect(edition.creation);

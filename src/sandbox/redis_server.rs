@@ -1,4 +1,5 @@
 use std::io::ErrorKind;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -7,7 +8,7 @@ use tempfile::TempDir;
 
 use super::ports::{free_port, on_free_ports};
 use super::process::Process;
-use super::{PATIENCE, until};
+use super::{PATIENCE, Signal, until};
 
 const USUAL_FLAGS: &[&str] =
     &["--appendonly", "yes", "--save", "", "--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"];
@@ -27,6 +28,8 @@ pub struct RedisServer {
     flags: Vec<String>,
     folder: TempDir,
 }
+
+pub struct Snapshot(TempDir);
 
 impl RedisServer {
     pub async fn start(flags: &[&str]) -> Result<Self> {
@@ -63,6 +66,22 @@ impl RedisServer {
         self.process.kill();
         self.process = spawn(&self.folder, &self.flags)?;
         self.wait_until_up().await
+    }
+
+    /// Its append-only file and its last `SAVE`, as they are now.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let copy = tempfile::Builder::new().prefix("seckill-snapshot-").tempdir()?;
+        self.process.signal(Signal::STOP)?;
+        let copied = copy_data(self.folder.path(), copy.path());
+        self.process.signal(Signal::CONT)?;
+        copied.map(|()| Snapshot(copy))
+    }
+
+    /// Kills the server, and starts it with only the data that it had then.
+    pub async fn restart_from(&mut self, Snapshot(copy): &Snapshot) -> Result<()> {
+        self.process.kill();
+        copy_data(copy.path(), self.folder.path())?;
+        self.restart().await
     }
 
     pub fn address(&self) -> String {
@@ -105,6 +124,14 @@ impl RedisServer {
 fn spawn(folder: &TempDir, flags: &[String]) -> Result<Process> {
     let mut command = Process::command("redis-server");
     Process::spawn(command.args(flags).arg("--dir").arg(folder.path()), &folder.path().join("redis.log"))
+}
+
+/// The append-only file's manifest says which of its parts count, so parts that were written since do no harm.
+fn copy_data(from: &Path, to: &Path) -> Result<()> {
+    for data in ["appendonlydir", "dump.rdb"].map(|name| from.join(name)).iter().filter(|data| data.exists()) {
+        ensure!(Command::new("cp").arg("-R").arg(data).arg(to).status()?.success(), "cannot copy Redis's files");
+    }
+    Ok(())
 }
 
 fn check_installed() -> Result<()> {

@@ -12,6 +12,7 @@ async fn the_audit_names_each_kind_of_damage() {
         ("counter_mismatch", "events", "redis.call('XTRIM', KEYS[1], 'MAXLEN', 0)"),
         ("order_mismatch", "orders", "redis.call('HDEL', KEYS[1], redis.call('HKEYS', KEYS[1])[1])"),
         ("allowance_mismatch", "users", "redis.call('DEL', KEYS[1])"),
+        ("hold_mismatch", "holds", "redis.call('ZADD', KEYS[1], 9e15, 'no order')"),
         ("transfer_mismatch", "transfers", "redis.call('HSET', KEYS[1], 'received:0', 5)"),
         ("segment_unreadable", "stock", "redis.call('HSET', KEYS[1], 'sold', 'many')"),
         ("segment_missing", "stock", "redis.call('DEL', KEYS[1])"),
@@ -22,7 +23,7 @@ async fn the_audit_names_each_kind_of_damage() {
         let segment = &sale.segments().await[1];
         shop.ask::<()>(segment, &["EVAL", damage, "1", &key_of(segment, key)]).await;
         let audit = sale.read("/audit").await;
-        let first = &audit["violations"][0];
+        let first = audit["violations"].as_array().unwrap().iter().find(|it| it["code"] != "writes_lost").unwrap();
         assert_eq!(
             (&audit["ok"], &first["code"], &first["segment"]),
             (&json!(false), &json!(code), &json!(1)),
@@ -56,6 +57,7 @@ async fn an_export_that_meets_damage_is_aborted_rather_than_cut_short() {
     sale.a_user_of_each_segment().await;
     let segment = &sale.segments().await[1];
     shop.ask::<()>(segment, &["DEL", &key_of(segment, "orders")]).await;
+    sale.until_halted().await;
     let export = sale.service().admin_request(&format!("GET /products/{}/orders", sale.id));
     assert!(async { export.send().await?.text().await }.await.is_err());
 }

@@ -125,15 +125,13 @@ async fn what_is_unsafe_or_can_never_work_does_not_start() {
 }
 
 #[test]
-fn a_drill_fails_when_primary_durability_loses_orders() {
+fn what_primary_durability_loses_in_a_failover_is_healed() {
     let folder = tempfile::tempdir().unwrap();
-    let mut drill = seckill("drill primary-ahead --durability primary --seed 1 --json out.json");
-    expect_failure(&drill.current_dir(folder.path()).output().unwrap(), 1, "a promise was broken");
+    let mut drill = seckill("drill stale-replica --durability primary --seed 1 --json out.json");
+    let output = drill.current_dir(folder.path()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
     let results: Value = serde_json::from_slice(&std::fs::read(folder.path().join("out.json")).unwrap()).unwrap();
-    assert!(
-        results["rows"][0]["drill"] == "primary-ahead" && results["rows"][0]["lost"].as_u64() > Some(0),
-        "{results}"
-    );
+    assert!(results["rows"][0]["own_check_ok"] == true && results["rows"][0]["lost"] == 0, "{results}");
 }
 
 #[tokio::test]

@@ -124,5 +124,6 @@ async fn an_export_over_http_1_0_ends_in_a_reset_unless_it_is_whole() {
     };
     assert!(export().await.unwrap().ends_with(&service.admin(&route, Value::Null).await.text));
     redis.ask::<()>(&["DEL", &key_of(&sale.segments().await[1], "orders")]).await.unwrap();
+    sale.until_halted().await;
     assert_eq!(export().await, Err(ErrorKind::ConnectionReset));
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, interrupt, key_of, server_of, until};
+use crate::harness::{SUMMARY_CALL, Sale, Service, interrupt, key_of, server_of, until};
 use seckill::sandbox::{Cluster, Proxy, RedisServer, Signal, primary_and_replica};
 
 #[tokio::test]
@@ -161,7 +161,6 @@ async fn an_abandoned_debit_is_credited_only_after_the_barrier() {
     let services = [Service::start(&proxy.url(), &[]).await];
     let sale = Sale::create(&services, json!({"stock": 2, "segments": 2})).await;
     let segments = sale.segments().await;
-    let summary = sha1_smol::Sha1::from(include_str!("../../src/sale/segment/stored/summary.lua")).hexdigest();
     sale.read("/audit").await;
     for (donor, receiver) in [(&segments[0], "sent:1"), (&segments[1], "sent:0")] {
         primary.ask::<()>(&["HSET", &key_of(donor, "stock"), "available", "0"]).await.unwrap();
@@ -170,7 +169,7 @@ async fn an_abandoned_debit_is_credited_only_after_the_barrier() {
 
     // The proof has passed, and the replica stops just as the instance looks for what is in escrow.
     let stop_replica = async { replica.process.signal(Signal::STOP).unwrap() };
-    assert_eq!(interrupt(&proxy, sale.buy("ann", 1), &summary, stop_replica).await.status, 503);
+    assert_eq!(interrupt(&proxy, sale.buy("ann", 1), SUMMARY_CALL, stop_replica).await.status, 503);
     for segment in &segments {
         assert_eq!(primary.ask::<u32>(&["HLEN", &key_of(segment, "transfers")]).await.unwrap(), 1);
     }

@@ -107,8 +107,9 @@ async fn an_overdue_hold_cannot_be_confirmed_even_before_it_is_swept() {
     let sale = shop.sale(json!({"stock": 1, "segments": 1, "hold_seconds": 2})).await;
     let order = sale.buy("ann", 1).await.expect("created");
     let segment = &sale.segments().await[0];
-    shop.ask::<()>(segment, &["DEL", &key_of(segment, "holds")]).await;
-    assert_eq!(sale.read("/audit").await["violations"][0]["code"], "hold_mismatch");
+    // The key stays, since the loss of a whole key halts the product.
+    let unlist = "redis.call('ZADD', KEYS[1], 'XX', 9e15, redis.call('ZRANGE', KEYS[1], 0, 0)[1])";
+    shop.ask::<()>(segment, &["EVAL", unlist, "1", &key_of(segment, "holds")]).await;
 
     until("its time", || async { sale.read("").await["server_time"].as_str() > order.body["expires_at"].as_str() })
         .await;

@@ -3,6 +3,7 @@
 mod access;
 mod amendments;
 mod audit;
+mod backups;
 mod carts;
 mod commands;
 mod conformance;
@@ -11,6 +12,7 @@ mod damage;
 mod deployments;
 mod durability;
 mod feed;
+mod forgetting;
 mod front_door;
 mod guesses;
 mod guide;

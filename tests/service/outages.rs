@@ -138,12 +138,11 @@ async fn a_missing_segment_is_never_read_as_empty_nor_made_again() {
     shop.ask::<()>(lost, &["DEL", &key_of(lost, "stock")]).await;
 
     sale.admin("PUT", "", settings).await;
-    sale.buy(&users[0], 1).await.expect("created");
-    assert!(sale.buy(&users[0], 150).await.expect("unavailable").text.contains("segment 1"));
     sale.buy(&users[1], 1).await.expect("unavailable");
+    sale.until_halted().await;
+    assert!(sale.buy(&users[0], 1).await.expect("unavailable").text.contains("lost some of its keys"));
     assert_eq!(sale.admin("PATCH", "", json!({"paused": true})).await.expect("ok").body["lost_segments"], json!([1]));
-    sale.buy(&users[0], 1).await.expect("paused");
-    assert!(!shop.ask::<bool>(lost, &["EXISTS", &key_of(lost, "stock")]).await);
+    assert!(!shop.ask::<bool>(lost, &["HEXISTS", &key_of(lost, "stock"), "available"]).await);
 }
 
 #[tokio::test]

@@ -2,84 +2,9 @@ use std::process::Stdio;
 use std::slice;
 
 use serde_json::{Value, json};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpListener;
-use tokio::process::Command;
 
-use crate::harness::{BINARY, Certificate, Sale, Service, Shop, cart, key_of, single_redis};
+use crate::harness::{Certificate, Ran, Sale, Service, Shop, Terminal, cart, key_of, single_redis};
 use seckill::sandbox::Proxy;
-
-struct Terminal {
-    server: String,
-    admin_token: String,
-}
-
-#[derive(Debug)]
-struct Ran {
-    status: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl Terminal {
-    fn at(service: &Service) -> Self {
-        Self { server: service.url(), admin_token: service.instance.admin_token.clone() }
-    }
-
-    fn by_way_of(self, port: u16) -> Self {
-        Self { server: format!("http://127.0.0.1:{port}"), ..self }
-    }
-
-    /// A server that gives every request this answer, and hangs up.
-    async fn at_a_server_that_says(answer: &'static str) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let server = format!("http://{}", listener.local_addr().unwrap());
-        tokio::spawn(async move {
-            while let Ok((mut client, _)) = listener.accept().await {
-                client.read_buf(&mut Vec::with_capacity(4_096)).await.unwrap();
-                client.write_all(answer.as_bytes()).await.unwrap();
-            }
-        });
-        Self { server, admin_token: "token".into() }
-    }
-
-    fn command(&self, words: &str) -> Command {
-        let mut command = Command::new(BINARY);
-        command.env("SECKILL_SERVER", &self.server).env("SECKILL_ADMIN_TOKEN", &self.admin_token);
-        command.arg(if words.starts_with("order ") { "order" } else { "product" });
-        command.args(words.trim_start_matches("order ").split(' ')).kill_on_drop(true);
-        command
-    }
-
-    async fn run(&self, words: &str) -> Ran {
-        Ran::of(&mut self.command(words)).await
-    }
-}
-
-impl Ran {
-    async fn of(command: &mut Command) -> Self {
-        let output = command.output().await.unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { status: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
-    }
-
-    #[track_caller]
-    fn printed(self) -> String {
-        assert_eq!(self.status, Some(0), "{self:?}");
-        self.stdout
-    }
-
-    #[track_caller]
-    fn json(self) -> Value {
-        serde_json::from_str(&self.printed()).unwrap()
-    }
-
-    #[track_caller]
-    fn failed(self, status: i32, cause: &str) -> Self {
-        assert!(self.status == Some(status) && self.stderr.contains(cause), "no `{cause}` in {self:?}");
-        self
-    }
-}
 
 fn has_row(table: &str, cells: &str) -> bool {
     table.lines().any(|line| line.split_whitespace().eq(cells.split(' ')))
@@ -160,11 +85,13 @@ async fn the_audit_tells_a_violation_from_not_having_run() {
     let mut redis = single_redis().await;
     let mut service = Service::start(&redis.url(), &[]).await;
     let terminal = Terminal::at(&service);
-    let sale = Sale::create(slice::from_ref(&service), json!({"stock": 10, "segments": 2})).await;
+    let sale = Sale::create(slice::from_ref(&service), json!({"stock": 200, "segments": 2})).await;
     let audit = format!("audit {}", sale.id);
     assert_eq!(terminal.run(&format!("{audit} --json")).await.json(), json!({"ok": true, "violations": []}));
 
+    sale.a_user_of_each_segment().await;
     redis.ask::<()>(&["DEL", &key_of(&sale.segments().await[1], "stock")]).await.unwrap();
+    sale.until_halted().await;
     assert!(terminal.run(&audit).await.failed(1, "do not add up").stdout.contains("1  segment_missing"));
     terminal.run(&format!("export {}", sale.id)).await.failed(1, "segment 1");
     let pause = terminal.run(&format!("pause {}", sale.id)).await;

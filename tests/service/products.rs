@@ -85,6 +85,7 @@ async fn a_product_with_orders_is_deleted_only_by_force_and_leaves_only_tombston
     let mut keys = keys_but_notes(&redis).await;
     assert_eq!(redis.ask::<u32>(&["ZCARD", "seckill:{catalog}:deleted"]).await.unwrap(), 2);
     keys.retain(|key| !["revision", "deleted", "sinks:format"].contains(&key.trim_start_matches("seckill:{catalog}:")));
+    keys.retain(|key| !key.ends_with(":roll"));
     assert_eq!(keys.len(), 3, "{keys:?}");
     for key in keys {
         assert_eq!(redis.ask::<Vec<String>>(&["HKEYS", &key]).await.unwrap(), ["deleted"]);
@@ -150,8 +151,13 @@ async fn a_slow_creator_neither_resets_a_segment_nor_revives_a_deleted_one() {
     let sale = Sale::create(&services, settings.clone()).await;
     let stock = key_of(&sale.segments().await[0], "stock");
     sale.buy("ann", 1).await.expect("created");
-    rewind(&redis, &sale.id, |entry| entry["phase"] = "creating".into()).await;
-    let half_made: String = redis.ask(&["HGET", CATALOG, &sale.id]).await.unwrap();
+    // An instance that knows the product would put its record back, and make no segment.
+    let id = sale.id;
+    drop(services);
+    rewind(&redis, &id, |entry| entry["phase"] = "creating".into()).await;
+    let half_made: String = redis.ask(&["HGET", CATALOG, &id]).await.unwrap();
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::named(&id, &services);
     assert_eq!(sale.admin("PUT", "", settings.clone()).await.expect("ok").body["available"], 3);
 
     sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");

@@ -4,7 +4,7 @@
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::harness::{Sale, Service, interrupt, key_of, single_redis, stop_at, until};
+use crate::harness::{SUMMARY_CALL, Sale, Service, interrupt, key_of, single_redis, stop_at, until};
 use seckill::sandbox::{Proxy, RedisServer, Signal, primary_and_replica};
 
 struct Race {
@@ -103,11 +103,10 @@ async fn an_order_made_after_the_audit_read_the_counters_is_no_violation() {
     let race = Race::on(single_redis().await).await;
     let (gated, free) = race.sale(200).await;
     let users = free.a_user_of_each_segment().await;
-    // Only the call for a page of history has the stream as its one key.
-    let events = key_of(&free.segments().await[0], "events");
-    let history = format!("$1\r\n1\r\n${}\r\n{events}", events.len());
+    // Only the call for a page of history has seven keys, its mark and two arguments.
+    let history = "*13\r\n$7\r\nEVALSHA";
     let order = async { free.buy(&users[0], 1).await.expect("created") };
-    assert_eq!(interrupt(&race.proxy, gated.read("/audit"), &history, order).await["violations"], json!([]));
+    assert_eq!(interrupt(&race.proxy, gated.read("/audit"), history, order).await["violations"], json!([]));
 }
 
 #[tokio::test]
@@ -190,9 +189,8 @@ async fn escrow_is_not_settled_on_the_word_of_a_primary_alone() {
     let (gated, free) = race.sale(2).await;
     let segments = free.segments().await;
     race.leave_all_in_escrow(&segments).await;
-    // Only the call for a segment's books has seven keys and no argument.
     let freeze = async { replica.process.signal(Signal::STOP).unwrap() };
-    interrupt(&race.proxy, gated.buy("ann", 1), "*10\r\n$7\r\nEVALSHA", freeze).await.expect("unavailable");
+    interrupt(&race.proxy, gated.buy("ann", 1), SUMMARY_CALL, freeze).await.expect("unavailable");
     let fields: Vec<String> = race.redis.ask(&["HKEYS", &key_of(&segments[0], "transfers")]).await.unwrap();
     assert_eq!(fields, ["sent:1"]);
 }

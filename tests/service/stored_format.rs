@@ -5,7 +5,7 @@ use data_encoding::HEXLOWER;
 use seckill::sandbox::RedisServer;
 use serde_json::{Value, json};
 
-use crate::harness::{Sale, Service, key_of, single_redis, until};
+use crate::harness::{Reply, Sale, Service, key_of, single_redis, until};
 
 async fn restored(stored: &Value) -> RedisServer {
     let redis = single_redis().await;
@@ -83,4 +83,34 @@ async fn carts_and_a_line_stored_in_format_2_open_whole_and_go_on() {
     let waiting: Vec<Value> = drop.orders().await.into_iter().filter(|order| order["status"] == "waiting").collect();
     assert_eq!((waiting.len(), &waiting[0]["user_id"]), (1, &json!("eve")));
     drop.check_stock(json!({"total": 4, "sold": 2})).await;
+}
+
+#[tokio::test]
+async fn what_formats_1_and_2_stored_is_healed_and_can_be_moved() {
+    let formats = [
+        (include_str!("data/format-1.json"), "stored", json!({})),
+        (include_str!("data/format-2.json"), "carts", json!({"variant": "s"})),
+    ];
+    for (text, id, purchase) in formats {
+        let mut redis = restored(&serde_json::from_str(text).unwrap()).await;
+        let as_released = redis.snapshot().unwrap();
+        let services = [Service::start(&redis.url(), &[]).await];
+        let sale = Sale::named(id, &services);
+        until_migrated(&redis, &sale).await;
+        let order = sale.order("newcomer", purchase).await.expect("created");
+        sale.confirm(&order, json!({"revive": true})).await.expect("ok");
+        sale.until_count("held", 0).await;
+        let (orders, sold) = (sale.orders().await, sale.read("").await["sold"].take());
+
+        redis.restart_from(&as_released).await.unwrap();
+        until("the healing", || async { sale.admin("GET", "", Value::Null).await.status == 200 }).await;
+        assert_eq!(sale.orders().await, orders);
+        sale.check_stock(json!({"sold": sold})).await;
+
+        let (backup, elsewhere) =
+            (sale.admin("GET", "/backup", Value::Null).await.expect("ok").text, single_redis().await);
+        let services = [Service::start(&elsewhere.url(), &[]).await];
+        Reply::to(services[0].admin_request(&format!("POST /products/{id}/restore")).body(backup)).await.expect("ok");
+        Sale::named(id, &services).check_stock(json!({"sold": sold, "total": sale.read("").await["total"]})).await;
+    }
 }

@@ -9,7 +9,7 @@ use crate::cli::flags::DurabilityFlag;
 use crate::cli::signals::stop_requested;
 use crate::measure::drill::{Drill, Row};
 
-const HEADING: &str = "drill               seed  acknowledged  lost  doubled  oversold  false sold out  \
+const HEADING: &str = "drill                   seed  acknowledged  lost  doubled  oversold  false sold out  \
     recovery ms  after promotion  healthy pause  audit";
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Flags {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
     repeat: u16,
 
-    /// The instances' durability. With `primary`, expect lost orders
+    /// The instances' durability. With `primary` a failover loses writes, which are healed or halt the sale
     #[arg(long, value_enum, default_value = "replicated", ignore_case = true)]
     durability: DurabilityFlag,
 
@@ -85,7 +85,7 @@ fn name_of(value: &impl ValueEnum) -> String {
 fn line(row: &Row) -> String {
     let (verdict, millis) = (row.verdict, |time: Option<u64>| time.map_or("-".into(), |time| time.to_string()));
     format!(
-        "{:<17} {:>6} {:>13} {:>5} {:>8} {:>9} {:>15} {:>12} {:>16} {:>14}  {}",
+        "{:<21} {:>6} {:>13} {:>5} {:>8} {:>9} {:>15} {:>12} {:>16} {:>14}  {}",
         name_of(&row.drill),
         row.seed,
         verdict.acknowledged,

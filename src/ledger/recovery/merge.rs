@@ -1,7 +1,7 @@
 //! Takes a source's orders into a segment that is being restored.
 
 use crate::ledger::deciding::decide::Draft;
-use crate::ledger::{EventKind, Order, Place, Snapshot, Status, Writes};
+use crate::ledger::{EventKind, Order, Place, Snapshot, Status, Timestamp, Writes};
 
 /// More than any sale has. The real stock is worked out once all orders are in, by [`settle`](super::settle::settle).
 const PLENTY: u64 = 1 << 60;
@@ -16,11 +16,15 @@ pub fn merge(mut snapshot: Snapshot, orders: impl IntoIterator<Item = Order>) ->
     draft.into_writes()
 }
 
+/// Sorts the versions of one order. Within one history that is by their numbers. If Redis lost some and the order went
+/// on without them, a payment stands against whatever else became of the order, and otherwise the later one stands.
+pub fn recency(status: Status, refunded: bool, version: u32, updated_at: Timestamp) -> impl Ord {
+    (status == Status::Confirmed || refunded, version, updated_at)
+}
+
 impl Order {
-    /// Orders the versions of one order. Two have the same number only if Redis lost the first. Then the later one
-    /// stands, but an expiry never stands against a payment.
     pub fn recency(&self) -> impl Ord + use<> {
-        (self.version, self.status != Status::Expired, self.updated_at)
+        recency(self.status, self.refunded, self.version, self.updated_at)
     }
 }
 

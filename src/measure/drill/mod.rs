@@ -2,6 +2,7 @@
 
 mod crowd;
 mod draw;
+mod forgetting;
 mod instance_faults;
 mod network_faults;
 mod probes;
@@ -69,6 +70,14 @@ pub enum Drill {
     KillDraw,
     /// The sink that posts webhooks is killed again and again, while its endpoint refuses some
     KillWebhookSink,
+    /// A replica is left behind, the sale goes on without it, and then it is promoted
+    StaleReplica,
+    /// A primary restarts from an older copy of its data
+    RestartFromSnapshot,
+    /// Every primary is flushed
+    WipeRedis,
+    /// Redis goes back and every instance is replaced. The sink halts the sales, and its table restores them
+    RestoreFromSink,
 }
 
 #[derive(Debug, Serialize)]
@@ -80,8 +89,8 @@ pub struct Row {
     pub audit_ok: bool,
     /// Whatever was left at the end could be bought, in one order.
     pub rest_sold: bool,
-    /// For the drills with a check of their own: that exactly the first of the draw were served, or
-    /// that every event was posted in order.
+    /// For the drills with a check of their own: that exactly the first of the draw were served,
+    /// that every event was posted in order, or that there was a loss to heal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub own_check_ok: Option<bool>,
     /// The longest that a buyer whose segment had stock went unserved.
@@ -121,7 +130,7 @@ impl Drill {
         let over = AtomicBool::new(false);
         let fault = async {
             sleep(Duration::from_millis(rng.random_range(500..2_000))).await;
-            let damage = self.strike(&mut stage, &crowd, &mut rng).await?;
+            let damage = self.strike(&mut stage, &crowd, &probes, &mut rng).await?;
             sleep(AFTERMATH).await;
             over.store(true, Ordering::Relaxed);
             Ok(damage)
@@ -156,11 +165,12 @@ impl Drill {
             Self::RestartPrimary | Self::KillAllRedis => Deployment::SyncedCluster,
             Self::LoseReplies | Self::LateRequests => Deployment::BehindProxy,
             Self::SentinelFailover => Deployment::Sentinels,
+            Self::RestoreFromSink => Deployment::Replicated,
             _ => Deployment::Cluster,
         }
     }
 
-    async fn strike(self, stage: &mut Stage, crowd: &Crowd, rng: &mut StdRng) -> Result<Damage> {
+    async fn strike(self, stage: &mut Stage, crowd: &Crowd, probes: &Probes, rng: &mut StdRng) -> Result<Damage> {
         let undamaged = |()| Damage::default();
         match self {
             Self::KillPrimary => stage.kill_primary().await,
@@ -169,6 +179,10 @@ impl Drill {
             Self::KillWebhookSink => stage.kill_webhook_sinks(&crowd.product, rng).await,
             Self::KillDraw => stage.kill_during_the_draw(rng).await,
             Self::RestartPrimary => stage.restart_primary().await,
+            Self::StaleReplica => stage.promote_a_stale_replica().await,
+            Self::RestartFromSnapshot => stage.restart_from_a_snapshot().await,
+            Self::WipeRedis => stage.wipe_redis().await,
+            Self::RestoreFromSink => stage.restore_from_the_sink([&crowd.product, &probes.product]).await,
             Self::KillReplica => stage.kill_replica().await,
             Self::OutOfMemory => stage.exhaust_memory().await,
             Self::KillAllRedis => stage.kill_all_redis().await.map(undamaged),

@@ -13,7 +13,7 @@ use crate::sale::SegmentView;
 use crate::sandbox::{RedisServer, Signal, until};
 
 /// Long enough for many batches, and shorter than the time that it takes to mark a server failed.
-const WHILE: Duration = Duration::from_millis(700);
+pub const WHILE: Duration = Duration::from_millis(700);
 const REPEATS: u32 = 25;
 const BETWEEN_REPEATS: Duration = Duration::from_millis(80);
 
@@ -54,8 +54,7 @@ impl Stage {
     pub async fn kill_replica(&mut self) -> Result<Damage> {
         let replica = self.replica_index();
         self.servers[replica].process.kill();
-        let is_marked = || async { Ok(self.primary().ask::<String>(&["CLUSTER", "NODES"]).await?.contains(",fail ")) };
-        until("the replica to be marked failed", is_marked).await?;
+        self.until_the_replica_is_marked_failed().await?;
         sleep(WHILE).await;
         self.servers[replica].restart().await?;
         until("the replica to rejoin", || self.primary().has_replica_online()).await?;
@@ -106,7 +105,12 @@ impl Stage {
         Ok(())
     }
 
-    async fn promotion(&self) -> Result<Damage> {
+    pub async fn until_the_replica_is_marked_failed(&self) -> Result<()> {
+        let is_marked = || async { Ok(self.primary().ask::<String>(&["CLUSTER", "NODES"]).await?.contains(",fail ")) };
+        until("the replica to be marked failed", is_marked).await
+    }
+
+    pub async fn promotion(&self) -> Result<Damage> {
         // A Sentinel cuts every connection to the replica as it promotes it.
         let role = || self.replica().ask::<String>(&["INFO", "replication"]);
         let is_promoted = || async { Ok(role().await.is_ok_and(|info| info.contains("role:master"))) };
@@ -114,15 +118,15 @@ impl Stage {
         Ok(self.damage(Some(Instant::now())))
     }
 
-    fn damage(&self, promoted_at: Option<Instant>) -> Damage {
+    pub fn damage(&self, promoted_at: Option<Instant>) -> Damage {
         Damage { victim: Some(self.primary().address()), promoted_at, own_check_ok: None }
     }
 
-    fn primary(&self) -> &RedisServer {
+    pub fn primary(&self) -> &RedisServer {
         &self.servers[self.victim]
     }
 
-    fn replica(&self) -> &RedisServer {
+    pub fn replica(&self) -> &RedisServer {
         &self.servers[self.replica_index()]
     }
 

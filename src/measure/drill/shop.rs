@@ -56,7 +56,8 @@ impl Shop {
                     Ok(answer) => return Ok(answer),
                     Err(ClientError::Refused(problem)) => match problem.code {
                         Code::OutcomeUnknown => (self.pause_after_unknown, problem.to_string()),
-                        Code::Busy | Code::Unavailable => (RETRY_PAUSE, problem.to_string()),
+                        // A restore leaves its product paused.
+                        Code::Busy | Code::Unavailable | Code::Paused => (RETRY_PAUSE, problem.to_string()),
                         _ => return Err(problem),
                     },
                     Err(no_answer) => (RETRY_PAUSE, no_answer.to_string()),

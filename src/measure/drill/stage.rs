@@ -13,6 +13,7 @@ pub enum Deployment {
     Cluster,
     /// With `appendfsync always`, which a primary needs if it may restart before a failover.
     SyncedCluster,
+    Replicated,
     BehindProxy,
     Sentinels,
 }
@@ -40,12 +41,14 @@ impl Stage {
         let servers = match deployment {
             Deployment::Cluster => Cluster::start(3, &[]).await?.servers,
             Deployment::SyncedCluster => Cluster::start(3, &["--appendfsync", "always"]).await?.servers,
-            Deployment::BehindProxy | Deployment::Sentinels => primary_and_replica(&[]).await?.into(),
+            Deployment::Replicated | Deployment::BehindProxy | Deployment::Sentinels => {
+                primary_and_replica(&[]).await?.into()
+            }
         };
         let (mut proxy, mut sentinels) = (None, Vec::new());
         let mut flags: Vec<String> = serve_flags.iter().map(ToString::to_string).collect();
         let redis = match deployment {
-            Deployment::Cluster | Deployment::SyncedCluster => RedisServer::urls(&servers),
+            Deployment::Cluster | Deployment::SyncedCluster | Deployment::Replicated => RedisServer::urls(&servers),
             Deployment::BehindProxy => proxy.insert(Proxy::start(servers[0].port).await?).url(),
             Deployment::Sentinels => {
                 sentinels = sentinels_of(&servers[0]).await?;

@@ -3,9 +3,11 @@
 //! A restore merges its sources into new keys, in a later era of the same creation. Nothing leads to those keys until
 //! one swap of the record, so a restore that is cut short has changed nothing.
 
+mod plan;
 mod restore;
 mod rows;
 mod salvage;
+mod sources;
 mod staging;
 mod writing;
 

@@ -3,27 +3,25 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use futures_util::{Stream, StreamExt};
-use rand::RngExt;
+use futures_util::Stream;
+use futures_util::future::OptionFuture;
 use tokio::sync::Semaphore;
 
-use super::rows::{BACKUP_FORMAT, Head, Row, TableHead};
-use super::salvage::salvage;
+use super::plan::{Plan, segments_of};
+use super::rows::Row;
+use super::salvage::{salvage, salvage_what_is_left};
+use super::sources::Sources;
 use super::staging::Staging;
-use crate::ledger::{Edition, Invalid, Loss, ProductId, Rules, SegmentIndex};
-use crate::random;
-use crate::sale::catalog::{Catalog, Phase, Record, stored};
+use crate::ledger::{Invalid, Loss, ProductId, SegmentIndex};
+use crate::sale::catalog::{Catalog, Phase, Record};
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
-use crate::sale::reports::Cursor;
 use crate::sale::terms::Blueprint;
 use crate::sale::views::{Added, Raise};
 use crate::store::Ack;
 
 /// Each takes a few MiB.
 const RESTORES_AT_ONCE: usize = 4;
-/// Keeps apart the keys of restores that begin together.
-const ERA_JITTER: u64 = 1_000;
 
 pub struct Restorer(Semaphore);
 
@@ -32,9 +30,6 @@ pub struct Restored {
     pub raised: Vec<Raise>,
     pub doubted_segments: Vec<SegmentIndex>,
 }
-
-/// The body's rows, and the number of the line that was read last.
-struct Rows<S>(S, u64);
 
 impl Restorer {
     pub fn new() -> Self {
@@ -55,22 +50,26 @@ impl Restorer {
         if halted.as_ref().is_some_and(|record| record.rules.halt.is_none()) {
             return Err(SaleError::NotHalted(id.clone()));
         }
-        let mut rows = Rows(lines, 0);
-        let first = rows.next().await?;
+        let mut sources = Sources::new(lines);
+        let first = sources.next().await?;
         let head = if let Some(Row::Product(head)) = &first { Some(&**head) } else { None };
-        let (edition, mut losses, blueprint, rules) = plan(catalog, id, halted.as_ref(), head).await?;
+        let Plan { edition, remains, mut losses, blueprint, rules } =
+            Plan::of(catalog, id, halted.as_ref(), head).await?;
         catalog.check_takes_writes(&Record::unstored(Arc::clone(&blueprint), rules.clone(), Phase::Live))?;
 
         let mut staging = Staging::begin(blueprint, rules, &catalog.resources).await?;
+        let earlier = remains.as_ref().and_then(|remains| remains.in_the_earlier_era());
         let merging = async {
-            if let Some(product) = halted.as_ref().map(|record| catalog.product_of(record)) {
-                for segment in product.segments.iter() {
-                    salvage(&catalog.resources.store, &segment.stored, &mut staging, &mut losses).await?;
-                }
-                staging.merge_the_page().await?;
-                staging.added = Added::default();
+            let segments_of = |blueprint| segments_of(catalog, blueprint);
+            for segment in earlier.as_ref().map(segments_of).unwrap_or_default() {
+                salvage_what_is_left(&segment, &mut staging).await?;
             }
-            rows.merge_sources(first, edition, &mut staging).await?;
+            for segment in remains.as_ref().map(segments_of).unwrap_or_default() {
+                salvage(&catalog.resources.store, &segment, &mut staging, &mut losses).await?;
+            }
+            staging.merge_the_page().await?;
+            staging.added = Added::default();
+            sources.merge_all(first, edition, &mut staging, &mut losses).await?;
             doubts(&staging, &losses, accepts_loss)
         };
         let doubted_segments = match merging.await {
@@ -79,126 +78,9 @@ impl Restorer {
         };
         // In a task of its own: the keys no longer expire, so a caller who hung up would leave them behind.
         let (added, ending) = (staging.added, put_in_place(Arc::clone(catalog), halted, staging));
-        Ok(Restored { added, raised: catalog.resources.store.threads().run(ending).await??, doubted_segments })
-    }
-}
-
-/// Which edition is restored and what it is known to lack, and the blueprint and rules of its successor.
-async fn plan(
-    catalog: &Catalog,
-    id: &ProductId,
-    halted: Option<&Record>,
-    head: Option<&Head>,
-) -> Result<(Edition, Vec<Loss>, Arc<Blueprint>, Rules), SaleError> {
-    let store = &catalog.resources.store;
-    head.map(|head| check_head(head, id, halted)).transpose()?;
-    let (blueprint, rules) = match (halted, head) {
-        (Some(record), _) => ((*record.blueprint).clone(), &record.rules),
-        (None, Some(Head { creation, era, secret, segments, settings, rules, .. })) => {
-            let tags = Blueprint::draw_tags(segments.get() as usize, &store.topology());
-            let (id, secret, settings) = (id.clone(), secret.clone(), settings.clone());
-            (Blueprint { id, creation: *creation, era: *era, secret, tags, settings }, rules)
-        }
-        (None, None) => return Err(SaleError::ProductNotFound(id.clone())),
-    };
-    let (edition, losses) = (blueprint.edition(), rules.halt.iter().flat_map(|halt| halt.losses.clone()).collect());
-    let is_newer = |head: &&Head| (head.era, head.rules.changes()) > (edition.era, rules.changes());
-    let rules = head.filter(is_newer).map_or(rules, |head| &head.rules).restored();
-
-    // By the clock too, since Redis may have forgotten an era that some instance still remembers.
-    let known_eras = [Some(edition.era), head.map(|head| head.era), stored::deleted_in(store, edition.creation).await?];
-    let era = known_eras.into_iter().flatten().fold(store.clock()?.cast_unsigned(), u64::max);
-    let era = era + random::draw(|it| it.random_range(1..=ERA_JITTER));
-    Ok((edition, losses, Blueprint { era, ..blueprint }.into(), rules))
-}
-
-fn check_head(head: &Head, id: &ProductId, halted: Option<&Record>) -> Result<(), Invalid> {
-    let fault = if head.format != BACKUP_FORMAT {
-        format!("has format {}, and this seckill reads format {BACKUP_FORMAT}", head.format)
-    } else if head.id != *id {
-        format!("is of product `{}`", head.id)
-    } else if halted.is_some_and(|record| record.creation() != head.creation) {
-        "is of another product that had the same id; delete the halted one to restore that one".into()
-    } else if head.settings.stocks().count() > head.rules.variants.indexes().len() {
-        "has settings with more variants than its rules".into()
-    } else {
-        return Ok(());
-    };
-    Err(Invalid(format!("the backup {fault}")))
-}
-
-impl<S: Stream<Item = Result<String, Invalid>> + Unpin> Rows<S> {
-    async fn next(&mut self) -> Result<Option<Row>, SaleError> {
-        while let Some(line) = self.0.next().await {
-            self.1 += 1;
-            let line = line.map_err(|fault| self.at_this_line(fault.into()))?;
-            // Some editors begin a saved file with a byte order mark.
-            let text = line.trim_start_matches('\u{feff}').trim();
-            if !text.is_empty() {
-                let fault = |error: serde_json::Error| match error.is_eof() {
-                    true => Invalid::new("it is cut off"),
-                    false => {
-                        Invalid(format!("it is no line of a backup: {}", error.to_string().replace(" line 1 ", " ")))
-                    }
-                };
-                return serde_json::from_str(text).map(Some).map_err(|error| self.at_this_line(fault(error).into()));
-            }
-        }
-        Ok(None)
-    }
-
-    async fn merge_sources(
-        &mut self,
-        mut head: Option<Row>,
-        edition: Edition,
-        staging: &mut Staging,
-    ) -> Result<(), SaleError> {
-        let mut is_first = true;
-        while let Some(row) = head {
-            // The marks of another edition say nothing of this one's losses.
-            let marks = match row {
-                Row::Product(head) if is_first => (head.edition() == edition).then_some(head.marks),
-                Row::Table(TableHead { cursor, marks }) => {
-                    let cursor = cursor.and_then(|it| it.parse::<Cursor>().ok()).filter(|it| it.edition == edition);
-                    cursor.map(|it| {
-                        it.witnessed(&marks).iter().zip(it.read).map(|(mark, read)| mark.limited_to(read)).collect()
-                    })
-                }
-                _ => {
-                    return Err(
-                        self.at_this_line(Invalid::new("a backup begins with its `product`, and comes once").into())
-                    );
-                }
-            };
-            marks
-                .into_iter()
-                .flatten()
-                .zip(0..=SegmentIndex::MAX)
-                .for_each(|(mark, index)| staging.note_source(index, mark));
-            self.merge_to_the_end(staging).await?;
-            (head, is_first) = (self.next().await?, false);
-        }
-        staging.merge_the_page().await
-    }
-
-    async fn merge_to_the_end(&mut self, staging: &mut Staging) -> Result<(), SaleError> {
-        for count in 0.. {
-            let merged = match self.next().await? {
-                // The table also has the orders of earlier products with the same id.
-                Some(Row::Order(order)) if order.order_id.creation != staging.blueprint.creation => Ok(()),
-                Some(Row::Order(order)) => staging.add_saved_order(*order).await,
-                Some(Row::Restock(restock)) => staging.add_saved_restock(restock).map_err(Into::into),
-                Some(Row::End { rows }) if rows == count => break,
-                Some(Row::End { rows }) => Err(Invalid(format!("the backup has {count} of its {rows} rows")).into()),
-                _ => Err(Invalid::new("the backup is cut off before its end").into()),
-            };
-            merged.map_err(|error| self.at_this_line(error))?;
-        }
-        Ok(())
-    }
-
-    fn at_this_line(&self, error: SaleError) -> SaleError {
-        if let SaleError::Invalid(fault) = error { Invalid(format!("line {}: {fault}", self.1)).into() } else { error }
+        let raised = catalog.resources.store.threads().run(ending).await??;
+        OptionFuture::from(earlier.as_ref().map(|earlier| erase(catalog, earlier))).await;
+        Ok(Restored { added, raised, doubted_segments })
     }
 }
 
@@ -227,7 +109,7 @@ async fn put_in_place(
         Ok(raised) => raised,
         Err(error) => return Err(abandon(&catalog, &staging, error).await),
     };
-    let phase = halted.as_ref().map_or(Phase::Live, |record| Phase::Replacing(record.blueprint.era));
+    let phase = if staging.blueprint.earlier_era.is_some() { Phase::Replacing } else { Phase::Live };
     let restored = Record::unstored(Arc::clone(&staging.blueprint), staging.rules.clone(), phase);
     let stored = catalog.swap(halted.as_ref().unwrap_or(&restored), Some(&restored)).await?;
     if stored.as_ref().is_none_or(|stored| stored.edition() != restored.edition()) {
@@ -242,6 +124,11 @@ async fn put_in_place(
 }
 
 async fn abandon(catalog: &Catalog, staging: &Staging, cause: SaleError) -> SaleError {
-    catalog.resources.store.run_all::<()>(&lifecycle::erase_calls(catalog, &staging.blueprint), Ack::Primary).await;
+    erase(catalog, &staging.blueprint).await;
     cause
+}
+
+/// A failure leaves only keys that no record leads to.
+async fn erase(catalog: &Catalog, blueprint: &Arc<Blueprint>) {
+    catalog.resources.store.run_all::<()>(&lifecycle::erase_calls(catalog, blueprint), Ack::Primary).await;
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
     CreationId, Edition, Invalid, Mark, Metadata, Order, OrderId, ProductId, Quantity, Reference, Rules, Secret,
-    SegmentCount, SegmentIndex, Settings, Status, Timestamp, Units, Unshown, UserId, VariantId, is_false,
+    SegmentIndex, Settings, Status, Timestamp, Units, Unshown, UserId, VariantId, is_false,
 };
 use crate::sale::product::Product;
 use crate::sale::views::{ItemView, item_views};
@@ -36,7 +36,8 @@ pub struct Head {
     pub creation: CreationId,
     pub era: u64,
     pub secret: Secret,
-    pub segments: SegmentCount,
+    /// Each segment's hash tag, under which this Redis may still have it.
+    pub tags: Vec<u32>,
     pub settings: Settings,
     pub rules: Rules,
     /// How far the backup has each segment.

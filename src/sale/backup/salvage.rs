@@ -26,17 +26,29 @@ pub async fn salvage(
     if events < mark.events || mark.is_empty() {
         events = events.max(take_the_orders(segment, staging, &mark).await?);
     }
-    let restocks = segment.salvage_restocks().await?;
-    restocks.iter().for_each(|(key, restock)| staging.add_restock(segment.index, *key, *restock));
+    let restocks = take_the_restocks(segment, staging).await?;
 
     if !compare().await?.mark.includes(&mark) {
         return Err(SaleError::Unavailable(
             "Redis has lost more while it was being read; run the restore again".into(),
         ));
     }
-    let has_all = !mark.is_empty() && events >= mark.events && restocks.len() as u64 >= mark.restocks;
-    staging.note_source(segment.index, if has_all { mark } else { Mark::without_terms(events, restocks.len() as u64) });
+    let has_all = !mark.is_empty() && events >= mark.events && restocks >= mark.restocks;
+    staging.note_source(segment.index, if has_all { mark } else { Mark::without_terms(events, restocks) });
     Ok(())
+}
+
+/// For the era before a restore that Redis has forgotten. Usually that era has been erased.
+pub async fn salvage_what_is_left(segment: &Stored, staging: &mut Staging) -> Result<(), SaleError> {
+    take_the_history(segment, staging).await?;
+    take_the_restocks(segment, staging).await.map(drop)
+}
+
+/// Returns how many there were.
+async fn take_the_restocks(segment: &Stored, staging: &mut Staging) -> Result<u64, SaleError> {
+    let restocks = segment.salvage_restocks().await?;
+    restocks.iter().try_for_each(|(key, restock)| staging.add_restock(segment.index, *key, *restock))?;
+    Ok(restocks.len() as u64)
 }
 
 /// Returns how many events there were.

@@ -82,6 +82,7 @@ impl Staging {
         if self.page.0 != index || self.page.1.len() == PAGE {
             self.merge_the_page().await?;
         }
+        order.units.variants().try_for_each(|variant| self.name_up_to(variant))?;
         self.page.0 = index;
         self.page.1.push(order);
         Ok(())
@@ -97,12 +98,27 @@ impl Staging {
             .filter(|_| is_in_range)
             .ok_or(Invalid::new("it is no restock of this product"))?;
         let variant = self.index_of(variant.as_ref())?;
-        self.add_restock(segment, RestockKey(key), (variant, quantity));
-        Ok(())
+        self.add_restock(segment, RestockKey(key), (variant, quantity))
     }
 
-    pub fn add_restock(&mut self, index: SegmentIndex, key: RestockKey, restock: (VariantIndex, i64)) {
+    pub fn add_restock(
+        &mut self,
+        index: SegmentIndex,
+        key: RestockKey,
+        restock: (VariantIndex, i64),
+    ) -> Result<(), Invalid> {
         self.added.restocks += u64::from(self.segments[usize::from(index)].restocks.insert(key, restock).is_none());
+        self.name_up_to(restock.0)
+    }
+
+    /// A segment knows its variants only by their indexes, and Redis may have lost the rules that named the last ones.
+    fn name_up_to(&mut self, variant: VariantIndex) -> Result<(), Invalid> {
+        for unnamed in self.rules.variants.indexes().end..=variant {
+            self.index_of(Some(
+                &format!("unnamed-{}-{unnamed}", self.blueprint.era).parse().expect("it is a valid id"),
+            ))?;
+        }
+        Ok(())
     }
 
     /// A variant that only the orders know of is added.
@@ -123,7 +139,7 @@ impl Staging {
         }
         let (keys, users) = orders.iter().map(|order| (order.key, order.user.clone())).unzip();
         let reads = Reads { orders: keys, users, ..Reads::default() };
-        let reply: Value = self.resources.store.run(segment.stored.read_call(&reads), Ack::Primary).await?;
+        let reply: Value = self.resources.store.run(segment.stored.unguarded_read_call(&reads), Ack::Primary).await?;
         let snapshot = segment.stored.snapshot_of(&reads, reply, Ack::Primary)?;
         self.rules.variants.indexes().for_each(|variant| _ = segment.counters.entry(variant).or_default());
 

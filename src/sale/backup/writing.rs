@@ -9,7 +9,7 @@ use futures_util::stream::{self, BoxStream};
 use tokio::time::sleep;
 
 use super::rows::{BACKUP_FORMAT, Head, Row, SavedOrder, SavedRestock};
-use crate::ledger::{SegmentCount, SegmentIndex, Summary};
+use crate::ledger::{SegmentIndex, Summary};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::reports::{ExportRoom, unbacked_credits};
@@ -24,10 +24,14 @@ pub async fn back_up(
 ) -> Result<BoxStream<'static, Result<Vec<u8>, SaleError>>, SaleError> {
     let (seat, cut) = (room.enter()?, cut_through(&product).await?);
     let (rules, mut opening) = (product.rules.get(Clone::clone), Vec::new());
-    let Blueprint { id, creation, era, secret, tags, settings } = (*product.blueprint).clone();
-    let (segments, marks) = (SegmentCount::clamped(tags.len() as u64), cut.iter().map(|it| it.mark.clone()).collect());
+    let Blueprint { id, creation, era, secret, tags, settings, .. } = (*product.blueprint).clone();
+    // A halted segment may have lost the key that has its restocks.
+    let mark_of = |Summary { mark, restocks, .. }: &Summary| {
+        if restocks.len() as u64 >= mark.restocks { mark.clone() } else { mark.limited_to(mark.events) }
+    };
+    let marks = cut.iter().map(mark_of).collect();
     let variants = rules.variants.clone();
-    Row::Product(Head { format: BACKUP_FORMAT, id, creation, era, secret, segments, settings, rules, marks }.into())
+    Row::Product(Head { format: BACKUP_FORMAT, id, creation, era, secret, tags, settings, rules, marks }.into())
         .write_to(&mut opening);
     for (summary, segment) in cut.iter().zip(0..=SegmentIndex::MAX) {
         let mut restocks = Vec::from_iter(&summary.restocks);

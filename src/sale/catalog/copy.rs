@@ -103,7 +103,7 @@ impl Catalog {
     pub async fn fetch_or_recall(self: &Arc<Self>, id: &ProductId) -> Result<Arc<Product>, SaleError> {
         let name = Name::Id(id.clone());
         let listing = match self.fetch(name.clone()).await {
-            Err(error @ SaleError::Unavailable(_)) => self.cached(&name).ok_or(error),
+            Err(error @ (SaleError::Unavailable(_) | SaleError::Forgotten(_))) => self.cached(&name).ok_or(error),
             found => found,
         };
         Ok(listing?.product())

@@ -32,7 +32,7 @@ impl Catalog {
             return Ok(());
         }
         self.resources.witness.suspect(listing.blueprint.creation);
-        Err(SaleError::forgotten(&listing.blueprint.id))
+        Err(SaleError::Forgotten(listing.blueprint.id.clone()))
     }
 
     pub fn note_deletion(&self, blueprint: &Arc<Blueprint>) {

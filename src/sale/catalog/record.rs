@@ -31,6 +31,8 @@ struct Json {
     creation: CreationId,
     #[serde(default)]
     era: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    earlier_era: Option<u64>,
     secret: Secret,
     tags: Vec<u32>,
     settings: Settings,
@@ -54,8 +56,8 @@ pub enum Phase {
     Draining,
     /// Erase the segments.
     Erasing,
-    /// Erase the segments of this earlier era, which a restore has replaced.
-    Replacing(u64),
+    /// Erase the segments of the earlier era, which a restore has replaced.
+    Replacing,
 }
 
 impl Record {
@@ -79,7 +81,7 @@ impl Record {
         let unreadable = |error: serde_json::Error| damaged(&format!("is damaged at column {}", error.column()));
         let text = String::from_utf8(bytes).map_err(|_| damaged("is not UTF-8"))?;
         check_format(serde_json::from_str::<Versioned>(&text).map_err(unreadable)?.format.into())?;
-        let Json { format, id, creation, era, secret, tags, settings, rules, phase } =
+        let Json { format, id, creation, era, earlier_era, secret, tags, settings, rules, phase } =
             serde_json::from_str(&text).map_err(unreadable)?;
         if SegmentCount::new(tags.len() as u64).is_none() {
             return Err(damaged(&format!("has {} segments", tags.len())));
@@ -87,14 +89,14 @@ impl Record {
         if stored_under.is_some_and(|field| field != id.as_bytes()) {
             return Err(damaged("is of another product"));
         }
-        let blueprint = Blueprint { id, creation, era, secret, tags, settings }.into();
+        let blueprint = Blueprint { id, creation, era, earlier_era, secret, tags, settings }.into();
         Ok(Self { blueprint, rules, phase, format, stored_as: text })
     }
 
     pub fn encode(&self) -> String {
         let Self { blueprint, rules, phase, format, .. } = self.clone();
-        let Blueprint { id, creation, era, secret, tags, settings } = Arc::unwrap_or_clone(blueprint);
-        let json = Json { format, id, creation, era, secret, tags, settings, rules, phase };
+        let Blueprint { id, creation, era, earlier_era, secret, tags, settings } = Arc::unwrap_or_clone(blueprint);
+        let json = Json { format, id, creation, era, earlier_era, secret, tags, settings, rules, phase };
         serde_json::to_string(&json).expect("a record is plain data")
     }
 

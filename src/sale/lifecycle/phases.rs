@@ -50,8 +50,10 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
             erase(catalog, &record.blueprint).await?;
             None
         }
-        Phase::Replacing(era) => {
-            erase(catalog, &Blueprint { era, ..(*record.blueprint).clone() }.into()).await?;
+        Phase::Replacing => {
+            if let Some(earlier) = record.blueprint.in_the_earlier_era() {
+                erase(catalog, &earlier).await?;
+            }
             Some(record.in_phase(Phase::Changing))
         }
     };

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use redis::Value;
@@ -15,19 +16,42 @@ use crate::sale::segment::{Condition, Stored};
 use crate::store::{Ack, Call, Node};
 
 const WITNESSING_INTERVAL: Duration = Duration::from_millis(500);
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const PRODUCTS_IN_A_ROUND_TRIP: usize = 200;
 
 /// An instance that takes no request for a product is then its witness too, and outlives those that do.
 pub async fn keep_witnessing(healer: Healer) {
-    loop {
-        sleep(WITNESSING_INTERVAL).await;
-        let mut in_use = healer.catalog.active_listings();
-        in_use.retain(|listing| !listing.rules.is_halted());
-        healer.compare(&in_use, None).await;
-    }
+    tokio::join!(biased; healer.see_every_product(), async {
+        // A sink reads each product that has news anyway.
+        if !healer.catalog.resources.options.does_upkeep {
+            return;
+        }
+        loop {
+            sleep(WITNESSING_INTERVAL).await;
+            healer.see(healer.catalog.active_listings()).await;
+        }
+    });
 }
 
 impl Healer {
+    /// Once, since a product is announced before anybody writes to it again.
+    async fn see_every_product(&self) {
+        while self.catalog.refresh().await.is_err() {
+            sleep(RETRY_PAUSE).await;
+        }
+        for some in self.catalog.listings().chunks(PRODUCTS_IN_A_ROUND_TRIP) {
+            while !self.see(some.into()).await {
+                sleep(WITNESSING_INTERVAL).await;
+            }
+        }
+        self.has_seen_every_product.store(true, Ordering::Relaxed);
+    }
+
+    async fn see(&self, mut listings: Vec<Arc<Listing>>) -> bool {
+        listings.retain(|listing| !listing.rules.is_halted());
+        self.compare(&listings, None).await
+    }
+
     /// Objects to all that this primary has lost, and puts back its part of the catalog. False unless all was compared.
     pub(super) async fn compare_all_on(&self, node: &Arc<Node>) -> bool {
         let mut listings = self.catalog.listings();

@@ -3,7 +3,7 @@
 //! | task | runs | does |
 //! |---|---|---|
 //! | [`roll_call`] | for each primary | Admits a new server once the instances have compared it, and beats each second |
-//! | [`comparison`] | twice a second | Witnesses the products that are in use, whichever instance writes to them |
+//! | [`comparison`] | twice a second | Witnesses every product once, and then those that are in use on any instance |
 //! | [`healing`] | for each product that may have lost writes | Replays the journal, or gives up and halts |
 //!
 //! [`records`] has what those do to the catalog. `docs/architecture.md` follows a healing through them.
@@ -14,6 +14,7 @@ mod records;
 mod roll_call;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use metrics::Counter;
@@ -37,13 +38,21 @@ struct Healer {
     /// It reaches a primary that all other work still waits for.
     store: Store,
     healings: Counter,
+    /// Until then the instance cannot tell what a restart has lost.
+    has_seen_every_product: Arc<AtomicBool>,
 }
 
 impl Recovery {
     pub fn start(catalog: &Arc<Catalog>, upkeep: &Arc<Upkeep>) -> Self {
         let (store, healings) =
             (catalog.resources.store.before_admission(), metrics::counter!("seckill_healings_total"));
-        let healer = Healer { catalog: Arc::clone(catalog), upkeep: Arc::clone(upkeep), store, healings };
+        let healer = Healer {
+            catalog: Arc::clone(catalog),
+            upkeep: Arc::clone(upkeep),
+            store,
+            healings,
+            has_seen_every_product: Arc::default(),
+        };
         let threads = catalog.resources.store.threads();
         Self([
             threads.spawn(roll_call::attend_all(healer.clone())),

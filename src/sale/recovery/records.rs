@@ -1,12 +1,13 @@
 //! What a witness does to the catalog: it puts back records and deletions, and halts products.
 
+use std::cmp::max_by_key;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
 
 use super::Healer;
-use crate::ledger::{HaltCause, Loss, Mark, Rules, State, Timestamp};
+use crate::ledger::{HaltCause, Loss, Mark, Reads, Rules, State, Timestamp};
 use crate::sale::catalog::keys::PRODUCTS;
 use crate::sale::catalog::{Listing, Phase, Record, stored};
 use crate::sale::error::SaleError;
@@ -95,11 +96,12 @@ impl Healer {
         losses: &[Loss],
     ) -> Result<Vec<Stored>, SaleError> {
         let edition = record.edition();
-        while let Some(rules) = record.rules.halted(cause, losses) {
+        let newest = self.newest_rules_of(&record).await;
+        while let Some(rules) = max_by_key(&newest, &record.rules, |rules| rules.version).halted(cause, losses) {
             if record.rules.halt.is_none() {
                 tracing::error!(product = ?&**record.id(), "{}", SaleError::Halted(cause));
             }
-            let phase = if let Phase::Replacing(_) = record.phase { record.phase } else { Phase::Changing };
+            let phase = if record.phase == Phase::Replacing { record.phase } else { Phase::Changing };
             let halted = Record::unstored(Arc::clone(&record.blueprint), Rules { deleting: false, ..rules }, phase);
             match stored::swap(&self.store, &record, Some(&halted), None).await? {
                 Some(stored) if stored.edition() == edition && stored.is_on_sale() => record = stored,
@@ -131,6 +133,15 @@ impl Healer {
             Ok(())
         };
         stream::iter(open).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, halt).await
+    }
+
+    /// The halt overwrites the segments' rules, which are the newer if it is the catalog that has gone back.
+    async fn newest_rules_of(&self, record: &Record) -> Rules {
+        let (segments, reads) = (self.segments_of(record), Reads::default());
+        let calls: Vec<_> = segments.iter().map(|segment| segment.unguarded_read_call(&reads)).collect();
+        let replies = segments.iter().zip(self.store.run_all(&calls, Ack::Primary).await);
+        let found = replies.filter_map(|(segment, reply)| segment.snapshot_of(&reads, reply.ok()?, Ack::Primary).ok());
+        found.map(|snapshot| snapshot.rules).max_by_key(|rules| rules.version).unwrap_or_default()
     }
 
     fn segments_of(&self, record: &Record) -> Vec<Stored> {

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::pin::pin;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
@@ -39,6 +40,8 @@ struct Visit<'a> {
     attendee: &'a Attendee,
     node: Arc<Node>,
     server: ServerId,
+    /// It had seen every product before it met this server.
+    began_as_a_witness: bool,
     has_compared: bool,
     /// From the first answer that the server took. Before that, other instances may not reach it either.
     waiting_since: Option<Instant>,
@@ -78,7 +81,17 @@ pub async fn attend_all(healer: Healer) {
 impl<'a> Visit<'a> {
     fn new(attendee: &'a Attendee, node: Arc<Node>, server: ServerId) -> Self {
         let has_compared = node.has_admitted(&server);
-        Self { attendee, node, server, has_compared, waiting_since: None, is_from_a_snapshot: false, about: None }
+        let began_as_a_witness = attendee.healer.has_seen_every_product.load(Ordering::Relaxed);
+        Self {
+            attendee,
+            node,
+            server,
+            began_as_a_witness,
+            has_compared,
+            waiting_since: None,
+            is_from_a_snapshot: false,
+            about: None,
+        }
     }
 
     /// For as long as the server is a primary.
@@ -112,7 +125,8 @@ impl<'a> Visit<'a> {
 
         let (About { uptime, read_at, has_a_log }, last_beat) =
             (self.about().await?, beats.lock().get(&slot.0).copied());
-        let fears_a_snapshot = !has_a_log && last_beat.is_none() && healer.store.durability() == Durability::Replicated;
+        let is_a_witness = last_beat.is_some() && self.began_as_a_witness;
+        let fears_a_snapshot = !has_a_log && !is_a_witness && healer.store.durability() == Durability::Replicated;
         let beat = last_beat.unwrap_or(0) + 1;
         let call = Call::script(&ROLL, &[&format!("seckill:{{{}}}:roll", slot.tag())]).urgent().arg_of_server();
         let call =

@@ -1,9 +1,10 @@
 //! Checks a product's counters against its orders, without a lock and while it sells.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::ledger::{
     Halt, Loss, Order, ProductId, Reads, Recount, SegmentIndex, Summary, VariantIndex, Violation, ViolationCode,
@@ -18,6 +19,9 @@ use crate::store::Ack;
 
 /// An audit keeps about 60 bytes for each order. Further ones wait, for the request timeout at most.
 const AUDITS_AT_ONCE: usize = 2;
+/// An audit waits for a healing to end, or to halt the product.
+const HEALING_PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub struct Auditor(Semaphore);
 
@@ -31,7 +35,13 @@ impl Auditor {
         let product = by_deadline(deadline(), catalog.fetch_or_recall(id)).await?;
         let no_room = |_| SaleError::Busy("other audits are under way");
         let _place = timeout_at(deadline(), self.0.acquire()).await.map_err(no_room)?;
-        let report = check_the_books(&product).await?;
+        let began = Instant::now();
+        let report = loop {
+            match check_the_books(&product).await {
+                Err(SaleError::Forgotten(_)) if began.elapsed() < HEALING_PATIENCE => sleep(RETRY_PAUSE).await,
+                report => break report?,
+            }
+        };
         // A deleted product looks like one that has lost its segments.
         if !report.ok {
             let listing = by_deadline(deadline(), catalog.fetch(Name::Id(id.clone()))).await?;

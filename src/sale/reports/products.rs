@@ -49,7 +49,7 @@ pub async fn view_even_if_damaged(
     view: Result<ProductView, SaleError>,
 ) -> Result<ProductView, SaleError> {
     match view {
-        Err(error) if error.is_damage() => view_of_readable_segments(&*catalog.fetch_or_recall(id).await?).await,
+        Err(error) if error.is_loss() => view_of_readable_segments(&*catalog.fetch_or_recall(id).await?).await,
         view => view,
     }
 }

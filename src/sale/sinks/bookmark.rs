@@ -78,8 +78,9 @@ impl Bookmark {
         Ok(entry::read_all(&self.sinks.catalog.resources.store).await?.iter().any(|entry| entry.id == self.id))
     }
 
-    /// Stores a first place before it is used, so deletions wait for this sink from now on.
-    pub async fn open(&self, beginning: &Beginning) -> Result<Opened, SaleError> {
+    /// Stores a first place before it is used, so deletions wait for this sink from now on. `remembered` are
+    /// the events that this sink last had to deliver, which an older copy of its place may lack.
+    pub async fn open(&self, beginning: &Beginning, remembered: &[Message]) -> Result<Opened, SaleError> {
         let (catalog, store) = (&self.sinks.catalog, &self.sinks.catalog.resources.store);
         catalog.refresh().await?;
         let mut others = entry::read_all(store).await?;
@@ -109,7 +110,8 @@ impl Bookmark {
         let (stamp, undelivered, inherited, cursors, has_succeeded): (_, Vec<u8>, Vec<u8>, _, bool) =
             store.run(call.with_deadline(Instant::now() + WRITE_LIFETIME), Ack::Barrier).await?;
 
-        let undelivered = self.join(place::decode_messages(&undelivered)?, place::decode_messages(&inherited)?).await?;
+        let inherited = [&place::decode_messages(&inherited)?, remembered].concat();
+        let undelivered = self.join(place::decode_messages(&undelivered)?, inherited).await?;
         let (id, target) = (self.id.clone(), self.target.clone());
         Ok(Opened {
             claim: Claim { store: store.clone(), id, target, stamp, sent: 0, confirmed: 0 },

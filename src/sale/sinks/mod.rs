@@ -45,7 +45,7 @@ impl Sinks {
         Ok(entries.iter().filter(|entry| entry.is_known).map(entry::Entry::view).collect())
     }
 
-    /// Erases a sink's place too. A sink that still runs is back within a second.
+    /// Erases a sink's place too. A sink that still runs is back within a second, where it stood.
     pub async fn forget(&self, id: &SinkId) -> Result<(), SaleError> {
         let store = &self.catalog.resources.store;
         if !entry::read_all(store).await?.iter().any(|entry| entry.id == *id) {

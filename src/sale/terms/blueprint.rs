@@ -1,5 +1,7 @@
 //! What is fixed when a product is created.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 
 use crate::ledger::{
@@ -16,6 +18,8 @@ pub struct Blueprint {
     pub creation: CreationId,
     /// See [`Edition`].
     pub era: u64,
+    /// The era that a restore made this one from, if that era's segments have the same tags.
+    pub earlier_era: Option<u64>,
     pub secret: Secret,
     /// Each segment's hash tag.
     pub tags: Vec<u32>,
@@ -29,6 +33,7 @@ impl Blueprint {
             id: id.clone(),
             creation: CreationId::new(random::draw(RngExt::random)),
             era: 0,
+            earlier_era: None,
             secret: Secret(random::draw(RngExt::random)),
             tags: Self::draw_tags(segments_for(settings, topology), topology),
             settings: settings.clone(),
@@ -42,6 +47,10 @@ impl Blueprint {
 
     pub fn edition(&self) -> Edition {
         Edition { creation: self.creation, era: self.era }
+    }
+
+    pub fn in_the_earlier_era(&self) -> Option<Arc<Self>> {
+        Some(Self { era: self.earlier_era?, earlier_era: None, ..self.clone() }.into())
     }
 
     pub fn segment_count(&self) -> usize {

@@ -50,7 +50,7 @@ pub async fn view_of_readable_segments(product: &Product) -> Result<ProductView,
     let (mut rest, mut lost_segments) = (Vec::new(), Vec::new());
     for (segment, read) in product.segments.stored().zip(product.segments.read(Scope::All, Ack::Barrier).await) {
         match read {
-            Err(error) if error.is_damage() => lost_segments.push(segment.index),
+            Err(error) if error.is_loss() => lost_segments.push(segment.index),
             read => rest.push(read?),
         }
     }

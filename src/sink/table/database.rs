@@ -10,7 +10,7 @@ use tokio::task::AbortHandle;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Row};
 
-use crate::ledger::{CreationId, Mark, ProductId, Status, Timestamp};
+use crate::ledger::{self, CreationId, Mark, ProductId, Timestamp};
 use crate::postgres::{Schema, Target, plain, query_with, within};
 use crate::sale::backup::{self, TableHead};
 use crate::sale::{Cursor, EventPage, EventView, OrderView};
@@ -209,7 +209,7 @@ impl Drop for Database {
 /// One statement may not change a row twice.
 fn newest_versions(page: &EventPage) -> Vec<&EventView> {
     let mut events: Vec<&EventView> = page.events.iter().collect();
-    let recency = |order: &OrderView| (order.version, order.status != Status::Expired, order.updated_at);
+    let recency = |order: &OrderView| ledger::recency(order.status, order.refunded, order.version, order.updated_at);
     events
         .sort_unstable_by_key(|EventView { order, .. }| (order.segment, order.order_id.key.0, Reverse(recency(order))));
     events.dedup_by_key(|event| event.order.order_id);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
@@ -17,6 +17,8 @@ use crate::sink::{FAILURE_PAUSE, Outage, Progress};
 const BATCH: usize = 5_000;
 /// The lag of a product that stays behind is logged at most this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(5);
+
+const AHEAD: &str = "Redis has lost writes that this table has; restore the product with --postgres";
 
 /// What the followers on one connection share.
 pub struct Copying {
@@ -84,6 +86,7 @@ impl Follower {
         let next: Cursor = page.next.parse()?;
         match &after {
             Some(after) if after.edition == next.edition => keep_witnessing(&mut page.marks, seen)?,
+            Some(after) if after.creation() == next.creation() && after.edition.era > next.edition.era => bail!(AHEAD),
             Some(_) => {
                 tracing::info!(product = ?&*self.product, "copying from the start, as it was restored or made again")
             }
@@ -167,10 +170,7 @@ impl Follower {
 /// restore then needs as it is.
 fn keep_witnessing(marks: &mut [Mark], seen: Vec<Mark>) -> Result<()> {
     for (mark, seen) in marks.iter_mut().zip(seen) {
-        ensure!(
-            mark.is_empty() || mark.includes(&seen),
-            "Redis has lost writes that this table has; restore it with --postgres"
-        );
+        ensure!(mark.is_empty() || mark.includes(&seen), AHEAD);
         if mark.is_empty() {
             *mark = seen;
         }

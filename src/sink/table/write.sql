@@ -28,9 +28,9 @@ WITH moved AS (
         created_at = excluded.created_at, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
         reference = excluded.reference, refunded = excluded.refunded, metadata = excluded.metadata,
         unshown = excluded.unshown, change_number = excluded.change_number
-    -- A version comes twice only if Redis lost the first, and then the later one stands, unless it is an expiry.
-    WHERE (stored.version, stored.status <> 'expired', stored.updated_at)
-        < (excluded.version, excluded.status <> 'expired', excluded.updated_at)
+    -- As `recency` in ledger/recovery/merge.rs. Format 1 did not store which cancelled orders had been paid.
+    WHERE (stored.status = 'confirmed' OR coalesce(stored.refunded, stored.status = 'cancelled'), stored.version, stored.updated_at)
+        < (excluded.status = 'confirmed' OR excluded.refunded, excluded.version, excluded.updated_at)
     RETURNING order_id
 ), items AS (
     SELECT * FROM unnest($21, $22, $23) AS item (order_id, variant, quantity) WHERE order_id IN (TABLE written)

@@ -54,11 +54,13 @@ pub async fn run(sales: &Sales, webhook: Webhook, stop: impl Future<Output = ()>
     let Webhook { receiver, types, start, progress } = webhook;
     let site = outbound::site_of(receiver.url());
     let (bookmark, mut stop) = (sales.sinks().bookmark(receiver.url().as_str(), &site), pin!(stop));
+    // Where this sink last stood, in case Redis has lost that.
+    let mut remembered = None;
     loop {
         progress.lag.forget();
         let (guard, Opened { mut claim, place, predecessor }) = tokio::select! {
             biased;
-            taken = take_over(sales, &bookmark, start, &progress) => taken?,
+            taken = take_over(sales, &bookmark, start, remembered.as_ref(), &progress) => taken?,
             () = &mut stop => return Ok(()),
         };
         if let Some(earlier) = predecessor {
@@ -77,6 +79,7 @@ pub async fn run(sales: &Sales, webhook: Webhook, stop: impl Future<Output = ()>
                 return Ok(());
             }
         }
+        remembered = Some(post.outbox.lock().place());
     }
 }
 
@@ -85,12 +88,13 @@ async fn take_over(
     sales: &Sales,
     bookmark: &Bookmark,
     start: Option<Start>,
+    remembered: Option<&Place>,
     progress: &Progress,
 ) -> Result<(Guard<()>, Opened)> {
     let (mut outage, mut has_waited) = (Outage::default(), false);
     loop {
         let cause = match bookmark.lock.acquire_within(RETRY_PAUSE).await {
-            Ok(guard) => match async { bookmark.open(&beginning(sales, bookmark, start).await?).await }.await {
+            Ok(guard) => match open(sales, bookmark, start, remembered).await {
                 Ok(opened) => return Ok((guard, opened)),
                 Err(error @ SaleError::Unreadable(_)) => return Err(error.into()),
                 Err(error) => error.to_string(),
@@ -106,6 +110,20 @@ async fn take_over(
         progress.failures.increment(1);
         outage.warn(format!("cannot begin to post: {cause}"));
         sleep(RETRY_PAUSE).await;
+    }
+}
+
+async fn open(
+    sales: &Sales,
+    bookmark: &Bookmark,
+    start: Option<Start>,
+    remembered: Option<&Place>,
+) -> Result<Opened, SaleError> {
+    match remembered {
+        Some(place) if !bookmark.has_a_place().await? => bookmark.open(&Beginning::At(place.clone()), &[]).await,
+        _ => {
+            bookmark.open(&beginning(sales, bookmark, start).await?, remembered.map_or(&[], |it| &it.undelivered)).await
+        }
     }
 }
 

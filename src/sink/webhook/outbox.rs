@@ -44,9 +44,16 @@ impl Outbox {
         outbox
     }
 
+    pub fn place(&self) -> Place {
+        Place { cursors: self.cursors.clone(), undelivered: self.undelivered() }
+    }
+
+    fn undelivered(&self) -> Vec<Message> {
+        self.queues.values().flat_map(|queue| &queue.messages).cloned().collect()
+    }
+
     pub fn unsaved(&self) -> Unsaved {
-        let undelivered = || self.queues.values().flat_map(|queue| &queue.messages).cloned().collect();
-        let undelivered = (self.changes != self.saved_changes).then(undelivered);
+        let undelivered = (self.changes != self.saved_changes).then(|| self.undelivered());
         Unsaved { cursors: self.unsaved_cursors.clone(), undelivered, changes: self.changes }
     }
 

@@ -1,5 +1,8 @@
 use seckill::sandbox::{Proxy, Stopped};
 
+/// Only the call for a segment's books has seven keys and no argument but its mark.
+pub const SUMMARY_CALL: &str = "*11\r\n$7\r\nEVALSHA";
+
 /// Runs `request` until it first sends `text`, and keeps that from the server.
 pub async fn stop_at(proxy: &Proxy, request: impl Future, text: &str) -> Stopped {
     let mut stops = proxy.stop_at(text);

@@ -12,6 +12,7 @@ mod program;
 pub mod recipe;
 mod sale;
 mod service;
+mod terminal;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
@@ -23,7 +24,7 @@ use tokio::sync::Mutex;
 pub use certificate::Certificate;
 pub use clock::without_timers;
 pub use endpoint::Endpoint;
-pub use interrupt::{interrupt, stop_at};
+pub use interrupt::{SUMMARY_CALL, interrupt, stop_at};
 pub use lock_servers::{LockServer, zookeeper_session};
 pub use migration::begin_migration;
 pub use pooler::Pooler;
@@ -31,6 +32,7 @@ pub use postgres::Sql;
 pub use program::Program;
 pub use sale::Sale;
 pub use service::{Reply, Service, http_client};
+pub use terminal::{Ran, Terminal};
 
 pub use seckill::sandbox::Postgres;
 use seckill::sandbox::{self, Cluster, RedisServer};

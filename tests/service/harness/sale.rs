@@ -81,6 +81,12 @@ impl<'a> Sale<'a> {
         until(name, || async { self.read("").await[name] == value }).await;
     }
 
+    pub async fn until_halted(&self) {
+        for _ in self.services {
+            until("the halt", || async { self.admin("GET", "", Value::Null).await.body["state"] == "halted" }).await;
+        }
+    }
+
     /// `part` follows the product's path.
     pub async fn admin(&self, method: &str, part: &str, body: Value) -> Reply {
         self.service().admin(&format!("{method} /products/{}{part}", self.id), body).await

@@ -32,6 +32,18 @@ async fn holders_never_overlap_and_each_has_a_higher_token() {
 }
 
 #[tokio::test]
+async fn a_token_is_higher_though_redis_has_forgotten_the_last() {
+    let (redis, client) = redis_and_client().await;
+    for lock in
+        [client.fenced_lock("a").unwrap(), client.fair_lock("b").unwrap(), client.rw_lock("c").unwrap().write().clone()]
+    {
+        let forgotten = lock.acquire_within(LONG).await.unwrap();
+        redis.ask::<()>(&["FLUSHALL"]).await.unwrap();
+        assert!(lock.acquire_within(LONG).await.unwrap().token() > forgotten.token());
+    }
+}
+
+#[tokio::test]
 async fn the_keys_and_the_wake_up_are_redissons() {
     let redis = single_redis().await;
     let mut channel = redis::Client::open(redis.url()).unwrap().get_async_pubsub().await.unwrap();

@@ -8,7 +8,7 @@ fn multi(client: &Client, names: &[&str]) -> MultiLock<RedisLock> {
 
 #[tokio::test]
 async fn it_takes_all_or_none_and_gives_the_tokens_in_the_callers_order() {
-    let (_redis, client) = redis_and_client().await;
+    let (redis, client) = redis_and_client().await;
     let both = multi(&client, &["b", "a"]);
     let holder_of_b = client.fenced_lock("b").unwrap().acquire_within(LONG).await.unwrap();
     for _ in 0..2 {
@@ -18,7 +18,8 @@ async fn it_takes_all_or_none_and_gives_the_tokens_in_the_callers_order() {
 
     holder_of_b.release().await.unwrap();
     let tokens = both.acquire_within(LONG).await.unwrap().token();
-    assert_eq!((tokens[0].get(), tokens[1].get()), (2, 4));
+    let stored = async |name| redis.ask::<u64>(&["GET", &format!("redisson_lock_token:{{{name}}}")]).await.unwrap();
+    assert_eq!((tokens[0].get(), tokens[1].get()), (stored("b").await, stored("a").await));
     assert!(matches!(MultiLock::<RedisLock>::new([]), Err(Error::InvalidInput(_))));
 }
 

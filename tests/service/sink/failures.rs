@@ -138,6 +138,7 @@ async fn a_product_with_a_lost_segment_never_shows_as_caught_up_and_stalls_no_ot
     let sound = sale_on(&stack.service).await;
     trade(&sound, 30).await;
     expect_the_export(postgres, &sound, 30).await;
+    // A halted product can be read.
     stack.redis.ask::<()>(&["RENAME", "aside", &stock]).await.unwrap();
     expect_the_export(postgres, &broken, broken.orders().await.len()).await;
 }

@@ -2,6 +2,7 @@
 
 mod connecting;
 mod failures;
+mod restoring;
 mod tables;
 
 use std::slice;
@@ -91,7 +92,9 @@ async fn table(postgres: &Postgres, sale: &Sale<'_>) -> Vec<Value> {
         let is_unset = |name: &str, cell: &Value| {
             NEWER_COLUMNS.contains(&name) && (cell.is_null() || (cell == false && name != "drawn"))
         };
-        row.as_object_mut().unwrap().retain(|name, cell| name != "change_number" && !is_unset(name, cell));
+        row.as_object_mut()
+            .unwrap()
+            .retain(|name, cell| name != "change_number" && name != "unshown" && !is_unset(name, cell));
     }
     rows
 }

@@ -1,6 +1,8 @@
 //! Where a URL begins, and what is kept of its place.
 
 use std::slice;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use seckill::sandbox::Proxy;
 use serde_json::{Value, json};
@@ -76,6 +78,47 @@ async fn a_sink_that_is_cut_off_from_redis_shows_no_lag() {
     until("no lag", || async { known_sinks(&service).await[0]["lag"].is_null() }).await;
     assert_eq!(metric(&sink, LAG).await, None);
     assert!(metric(&sink, r#"seckill_sink_events_total{sink="webhook"}"#).await.is_some());
+}
+
+#[tokio::test]
+async fn a_place_that_redis_loses_is_put_back_by_its_sink() {
+    let is_up = Arc::new(AtomicBool::new(false));
+    let was_up = Arc::clone(&is_up);
+    let endpoint = Endpoint::start(move |_| if was_up.load(Ordering::Relaxed) { taken() } else { refused() }).await;
+    let redis = single_redis().await;
+    let service = Service::start(&redis.url(), &[]).await;
+    let sink = posting(sink(&redis, &endpoint, &["--webhook-from", "now"])).await;
+    let sale = Sale::create(slice::from_ref(&service), json!({"stock": 9})).await;
+    sale.buy("ann", 1).await.expect("created");
+    until("an attempt", || async { !endpoint.requests().is_empty() }).await;
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+
+    redis.ask::<()>(&["FLUSHALL"]).await.unwrap();
+    until("it to open its place again", || async { sink.log().matches("posting events").count() == 2 }).await;
+    let attempts = endpoint.requests().len();
+    is_up.store(true, Ordering::Relaxed);
+    until("the event", || async { endpoint.requests().len() > attempts && metric(&sink, LAG).await == Some(0.0) })
+        .await;
+}
+
+#[tokio::test]
+async fn an_event_that_takes_the_number_of_a_lost_one_has_another_id() {
+    let (mut redis, endpoint) = (single_redis().await, Endpoint::start(|_| taken()).await);
+    let snapshot = {
+        let service = Service::start(&redis.url(), &[]).await;
+        let sale = Sale::named("p", slice::from_ref(&service));
+        sale.admin("PUT", "", json!({"stock": 9})).await.expect("created");
+        redis.snapshot().unwrap()
+    };
+    for quantity in [1, 2] {
+        redis.restart_from(&snapshot).await.unwrap();
+        let service = Service::start(&redis.url(), &[]).await;
+        Sale::named("p", slice::from_ref(&service)).buy_with_key("ann", quantity, "k").await.expect("created");
+        let _sink = sink(&redis, &endpoint, &[]);
+        until("the event", || async { endpoint.requests().len() as u64 == quantity }).await;
+    }
+    let [(first, lost), (second, new)] = &endpoint.requests()[..] else { panic!("there are two") };
+    assert!(lost["data"]["order_id"] == new["data"]["order_id"] && first["webhook-id"] != second["webhook-id"]);
 }
 
 #[tokio::test]

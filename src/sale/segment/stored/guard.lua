@@ -1,16 +1,25 @@
 -- Opens every script on a segment, and tells whether Redis still has all of the segment that anybody has seen.
 -- First of KEYS: stock, users, orders, transfers, events, holds, line.
 -- First of ARGV: the mark that the caller has witnessed, as in ledger/recovery/mark.rs; '' for none; or '*' to
---   read whatever a halted product has left.
+--   read whatever is there, as of a halted product.
 -- Twice or late: this part only reads.
-local format, rules_version, events, restocks, terms, server, keys, wanted = unpack(redis.call(
-  'HMGET', KEYS[1], 'format', 'rules_version', 'events', 'restocks', 'terms', 'server', 'keys', 'wanted'))
--- A segment of format 2 has had no numbered commit.
+local format, rules_version, events, restocks, terms, server, keys, wanted, steps = unpack(redis.call(
+  'HMGET', KEYS[1], 'format', 'rules_version', 'events', 'restocks', 'terms', 'server', 'keys', 'wanted', 'steps'))
+-- A segment of format 2 has none of these until its first numbered commit.
+if format and not terms then
+  restocks = select(2, string.gsub(table.concat(redis.call('HKEYS', KEYS[4])), 'restock:', ''))
+end
 events, restocks, terms = tonumber(events) or 0, tonumber(restocks) or 0, terms or 'old:0'
 
 local function own_mark() return string.format('%d %d %s', events, restocks, terms) end
 
 local function count_keys() return redis.call('EXISTS', unpack(KEYS, 2, 7)) end
+
+-- Until a segment has format 3, an earlier release may commit to it and not count its keys.
+local function lacks_a_key()
+  if tonumber(keys) and format ~= '1' and format ~= '2' then return count_keys() < tonumber(keys) end
+  return events > 0 and redis.call('EXISTS', KEYS[2], KEYS[3], KEYS[5]) < 3
+end
 
 -- As Mark::includes.
 local function includes(history, mark)
@@ -32,9 +41,9 @@ local function condition()
     return is_wanted and count_keys() + redis.call('HEXISTS', KEYS[1], 'deleted') == 0 and 'short' or 'missing'
   end
   if seen == '*' then return 'whole' end
-  -- Format 2 did not count its keys, but an event needs users, orders and events.
-  if count_keys() < (tonumber(keys) or math.min(events, 1) * 3) then return 'damaged' end
-  -- planted lost-key-goes-unnoticed: count_keys() => 7
+  -- With `steps`, Redis has gone back into the middle of a restore.
+  if steps or lacks_a_key() then return 'damaged' end
+  -- planted lost-key-goes-unnoticed: lacks_a_key() => false
   if wanted then return 'short' end
   -- planted objection-stops-nobody: wanted => false
   return includes(own_mark(), seen) and 'whole' or 'short'

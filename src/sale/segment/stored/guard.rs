@@ -63,7 +63,7 @@ impl Stored {
 
     pub(super) fn forgotten(&self) -> SaleError {
         self.raise_alarm();
-        SaleError::forgotten(&self.blueprint.id)
+        SaleError::Forgotten(self.blueprint.id.clone())
     }
 
     fn raise_alarm(&self) {

@@ -97,6 +97,7 @@ fn write_bytes(output: &mut Vec<u8>, bytes: &[u8]) {
 
 #[cfg(test)]
 mod tests {
+    use super::super::guard::guarded_write;
     use super::*;
     use crate::sandbox::RedisServer;
 
@@ -104,12 +105,11 @@ mod tests {
     async fn a_commit_of_more_values_than_lua_can_unpack_is_stored_whole() {
         let mut packer = Packer::default();
         packer.add("HSET", Key::Users, 0..10_000, |row, number| _ = row.text(number).bytes([0xff; 40]));
-        let script =
-            format!("local now = 0 redis.call('HSET', KEYS[1], 'rules_version', 1)\n{}", include_str!("commit.lua"));
+        let script = guarded_write("apply(ARGV[2], false)");
 
         let redis = RedisServer::start(&[]).await.unwrap();
         let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
-        let arguments = (script, 2, "stock", "users", 1, 0, packer.into_bytes());
+        let arguments = (script, 2, "stock", "users", "", packer.into_bytes());
         redis::cmd("EVAL").arg(arguments).exec(&mut connection).unwrap();
         assert_eq!(redis.ask::<u32>(&["HLEN", "users"]).await.unwrap(), 10_000);
     }

@@ -36,6 +36,11 @@ impl Stored {
         codec::push_reads(self.reading_call(&READ), reads)
     }
 
+    /// It reads even a segment that is not whole.
+    pub fn unguarded_read_call(&self, reads: &Reads) -> Call {
+        codec::push_reads(Call::script(&READ, &self.keys.all()).arg("*"), reads)
+    }
+
     /// Gives [`Self::read_call`]'s arguments to a call of [`Self::lock_and_read_script`].
     pub fn with_reads(&self, call: Call, reads: &Reads) -> Call {
         codec::push_reads(self.with_mark(call), reads)

@@ -66,8 +66,13 @@ impl Stored {
         };
         let mut fields: Vec<(&str, String)> = Vec::new();
         if let Step::Begin(_) = step {
+            // No other era has this term, so a witness of this one can tell when Redis has gone back before it.
+            let first_term = format!("era{}:0", self.blueprint.era);
             fields.extend(codec::counter_fields(&Counters::default()).map(|(name, zero)| (name, zero.to_string())));
-            fields.extend([("format", FORMAT.to_string()), ("events", "0".into()), ("terms", "restored:0".into())]);
+            fields.extend([("format", FORMAT.to_string()), ("events", "0".into()), ("terms", first_term)]);
+        }
+        if let Step::End(writes, _) = step {
+            fields.push(("restocks", writes.restocks.len().to_string()));
         }
         if let Step::Begin(rules) | Step::End(_, rules) = step {
             fields.extend([("rules_version", rules.version.to_string()), ("rules", encode_rules(rules))]);

@@ -5,5 +5,7 @@
 local version = redis.call('HGET', KEYS[1], 'rules_version')
 if version and tonumber(version) < tonumber(ARGV[1]) then
   -- planted older-rules-are-taken: tonumber(version) < tonumber(ARGV[1]) => true
+  -- An earlier release may have committed since the keys were counted.
+  if redis.call('HGET', KEYS[1], 'format') ~= ARGV[3] then redis.call('HDEL', KEYS[1], 'keys') end
   redis.call('HSET', KEYS[1], 'rules_version', ARGV[1], 'rules', ARGV[2], 'format', ARGV[3])
 end

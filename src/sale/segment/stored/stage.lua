@@ -2,8 +2,8 @@
 -- Further ARGV: how many steps came before; the keys' life in ms, or '' for the last step; the writes.
 -- Reply: 1, or 0 if the segment is not as the step before left it.
 -- Twice or late: a step applies only after the one before it, and none applies after the last.
-local steps = redis.call('HGET', KEYS[1], 'steps') or redis.call('EXISTS', KEYS[1]) == 0 and '0'
-if steps ~= ARGV[2] or format and condition() ~= 'whole' then return 0 end
+steps = steps or redis.call('EXISTS', KEYS[1]) == 0 and '0'
+if steps ~= ARGV[2] or lacks_a_key() then return 0 end
 
 apply(ARGV[4], false)
 redis.call('HSET', KEYS[1], 'keys', count_keys(), 'steps', steps + 1)
