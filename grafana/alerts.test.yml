@@ -115,6 +115,33 @@ tests:
           - exp_labels: {severity: critical, product: new}
             exp_annotations: {summary: "A segment of product new refuses changes, since its units do not add up. Run its audit."}
 
+  - name: a halt fires once, however many instances see it, and ends with the restore
+    interval: 5s
+    input_series:
+      - {series: 'seckill_halted_products{instance="a"}', values: 0 1x5 0x5}
+      - {series: 'seckill_halted_products{instance="b"}', values: 0 1x5 0x5}
+    alert_rule_test:
+      - alertname: SeckillProductHalted
+        eval_time: 20s
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Redis has lost some of a product for good. It sells nothing until it is restored.
+      - {alertname: SeckillProductHalted, eval_time: 1m, exp_alerts: []}
+
+  - name: a healing fires, and one of long ago does not
+    interval: 30s
+    input_series:
+      - {series: 'seckill_healings_total{instance="a"}', values: 0 0 1x20}
+    alert_rule_test:
+      - alertname: SeckillRedisForgot
+        eval_time: 90s
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Redis lost acknowledged writes, and the instances put them back. Find out why.
+      - {alertname: SeckillRedisForgot, eval_time: 10m, exp_alerts: []}
+
   - name: a line with work that nobody serves fires, and one that moves or has nothing to serve does not
     interval: 5s
     input_series:

@@ -36,6 +36,18 @@ groups:
         annotations:
           summary: A segment of product {{ $labels.product }} refuses changes, since its units do not add up. Run its audit.
 
+      - alert: SeckillProductHalted
+        expr: max(seckill_halted_products) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Redis has lost some of a product for good. It sells nothing until it is restored.
+
+      - alert: SeckillRedisForgot
+        expr: sum(increase(seckill_healings_total[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Redis lost acknowledged writes, and the instances put them back. Find out why.
+
       - alert: SeckillPurchasesFailing
         expr: |
           sum by (product) (rate(seckill_purchases_total{outcome=~"busy|unavailable|outcome_unknown"}[15s]))

@@ -110,6 +110,19 @@ def build() -> dashboard.Dashboard:
             red_from=1,
         ),
     ]
+    forgetting = [
+        figure(
+            "Halted products",
+            "Of all products. Redis has lost some of each for good, and each waits for a restore.",
+            "max(seckill_halted_products)",
+            red_from=1,
+        ),
+        graph(
+            "Healings",
+            "Since each instance started: the times that Redis lost a product's writes, and they were put back.",
+            {"{{instance}}": "sum by (instance) (seckill_healings_total)"},
+        ),
+    ]
     redis = [
         graph(
             "Redis p99 round trip",
@@ -139,6 +152,6 @@ def build() -> dashboard.Dashboard:
         "The sale": [glance, stock],
         "Buyers": [buyers, pressure],
         "The line": [line],
-        "Health": [health, redis],
+        "Health": [health, redis, forgetting],
     }
     return board("Sale", "Is the sale going well?", sections).with_variable(product)

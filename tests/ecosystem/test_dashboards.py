@@ -35,6 +35,8 @@ MAY_STAY_AT_ZERO = {
     "Primaries out of reach",
     "Unreadable segments",
     "Redis errors a second",
+    "Halted products",
+    "Healings",
 }
 
 

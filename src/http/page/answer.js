@@ -18,6 +18,7 @@ const REASONS = {
   scheduled: "The sale has not opened yet.",
   paused: "The sale is paused.",
   closed: "The sale has ended.",
+  halted: "The sale has stopped for now, after a fault.",
   line_full: "The line is full.",
   rate_limited: "That was too fast. Wait a moment.",
   invalid_request: "Choose a shorter, plainer name.",
@@ -34,7 +35,8 @@ export function showAnswer(sale, product) {
   setText(byId("answer"), text);
   byId("answer").dataset.tone = tone;
   setText(byId("buy-button"), sale.unsettled && !isBusy(sale) ? "Check again" : product.line ? "Enter" : "Buy");
-  const isWorthPressing = product.line ? !["paused", "closed"].includes(product.state) : product.state === "open";
+  const hasStopped = ["paused", "closed", "halted"].includes(product.state);
+  const isWorthPressing = product.line ? !hasStopped : product.state === "open";
   byId("buy-button").classList.toggle("inviting", isWorthPressing && !sale.isStale);
   // A disabled button would lose the keyboard's focus.
   byId("buy-button").ariaDisabled = `${isBusy(sale)}`;

@@ -3,7 +3,7 @@
 /**
  * @typedef {object} Product
  * @property {string} id
- * @property {"scheduled" | "open" | "paused" | "sold_out" | "closed"} state
+ * @property {"scheduled" | "open" | "paused" | "sold_out" | "closed" | "halted"} state
  * @property {number} total
  * @property {number} available
  * @property {number} held

@@ -10,6 +10,7 @@ const STATES = {
   paused: "Paused",
   sold_out: "Sold out",
   closed: "Closed",
+  halted: "Halted",
   stale: "Not live",
 };
 
