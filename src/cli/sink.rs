@@ -120,5 +120,7 @@ async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> 
             return Err(error).context("cannot use Redis");
         }
     }
+    // A primary that no instance has admitted yet takes over a second more.
+    sales.store().wait_until_reachable(REDIS_PATIENCE).await.context("cannot use Redis")?;
     Ok(sales)
 }
