@@ -55,9 +55,19 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("journal-keeps-only-acknowledged-commits", 72), // A commit whose `WAIT` fell short leaves a gap.
     ("late-acquire-revives-a-commit", 376), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
     ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
+    ("line-close-cuts-a-round-short", 88), // A stored round's winner is refused after the close.
+    ("line-closes-before-its-round-ends", 88), // A line is closed while its last round is still being served.
     ("line-entry-behind-the-scan", 16_490), // An entry is served though only the last survey saw it.
     ("line-forgets-a-winners-units", 65), // Each entry of a round is measured against all the free units.
+    ("line-is-never-full", 124), // A proof gives a segment room in a line that has none.
+    ("line-keeps-spare-entries", 96), // A winner's other entries wait on, and get another turn.
+    ("line-pause-cuts-a-round-short", 92), // A change of rules answers while a round is still being served.
+    ("line-round-begins-under-new-rules", 92), // A round is stored though the rules that chose it have changed.
+    ("line-round-ends-unfinished", 88), // A round is ended though some of its winners were not reached.
+    ("line-round-is-left-unfinished", 88), // A turn begins without finishing the stored round.
+    ("line-scan-misses-a-move", 96), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 9_474), // The seed shows once the first segment has ended its part of the draw.
+    ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 681), // A look-up reports an order that a failover can undo.
     ("lost-key-goes-unnoticed", 84), // A segment sells on without one of its keys.

@@ -158,8 +158,8 @@ fn range(set: &BTreeMap<Bytes, f64>, from: &[u8], to: &[u8], options: &[Bytes]) 
     if option(b"BYSCORE").is_some() {
         let scores = (score_bound(from)?, score_bound(to)?);
         members.retain(|(_, score)| scores.contains(score));
-    } else if let (Some(_), [b'[', first @ ..], b"+") = (option(b"BYLEX"), from, to) {
-        members.retain(|(member, _)| member[..] >= *first);
+    } else if let (Some(_), [b'[', first @ ..]) = (option(b"BYLEX"), from) {
+        members.retain(|(member, _)| member[..] >= *first && (to == b"+" || member[..] < to[1..]));
     } else {
         let rank = |text| integer(text).map(|rank| if rank < 0 { rank + set.len() as i64 } else { rank });
         let ranks = rank(from)?..=rank(to)?;

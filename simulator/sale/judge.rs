@@ -213,10 +213,15 @@ impl Judge<'_> {
             let (order, span, made_at) = (version.order, version.from..=version.by, time(version.order, "updated_at"));
             let hold = time(order, "expires_at").zip(made_at).map(|(end, start)| (end - start) / 1_000);
             let allow_it = |rules: &Rules| {
-                let is_in_window = rules.opens_at <= made_at && rules.closes_at.is_none_or(|end| made_at < Some(end));
-                !rules.paused && is_in_window && rules.hold_seconds == hold
+                // A round that has begun goes on past the close. `line.rs` judges that it began in time.
+                let is_in_time = rules.line.is_some() || rules.closes_at.is_none_or(|end| made_at < Some(end));
+                // The round may have begun by one segment's clock, and be served by another's.
+                let has_opened = rules.opens_at <= made_at || (rules.line.is_some() && !self.clocks_are_true);
+                !rules.paused && has_opened && is_in_time
             };
             demand!(self.rules_during(&span).any(allow_it), "the rules bind", "no rules allow {order}");
+            let has_its_hold = |rules: &Rules| rules.hold_seconds == hold && (rules.line.is_some() || allow_it(rules));
+            demand!(self.rules_during(&span).any(has_its_hold), "the rules bind", "no rules give {order} its hold");
         }
     }
 
@@ -239,7 +244,7 @@ impl Judge<'_> {
         self.product.stock.keys().map(|variant| Some(variant.as_str())).chain([None])
     }
 
-    fn may_pass_a_limit(&self, user: &str, units: &Units, span: &Span) -> bool {
+    pub fn may_pass_a_limit(&self, user: &str, units: &Units, span: &Span) -> bool {
         self.limits().any(|limit| {
             let counts = |variant: &str| limit.is_none_or(|own| own == variant);
             let own = |at| self.taken(at, |order| text(order, "user_id") == user, counts).1;

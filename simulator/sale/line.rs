@@ -9,7 +9,7 @@ use super::shop::Shop;
 use super::story::{Story, Version};
 use crate::dice;
 use crate::trace::{MILLISECOND, Moment, demand};
-use crate::world::World;
+use crate::world::{EPOCH, World};
 
 /// What callers know of one entry.
 struct Entry<'a> {
@@ -61,6 +61,10 @@ impl Story<'_> {
         self.versions.iter().find(|version| version.order["status"] != "waiting")
     }
 
+    fn serving(&self) -> Option<&Version<'_>> {
+        self.leaving().filter(|version| version.taken(|_| true) > 0)
+    }
+
     fn surely_waits(&self, span: &Span) -> bool {
         self.versions[0].by < *span.start() && self.leaving().map_or(NEVER, |version| version.from) > *span.end()
     }
@@ -92,8 +96,11 @@ impl Judge<'_> {
             let is_early = time(first, "created_at") < self.product.rules.opens_at;
             let is_as_due = if entry.lot.is_some() { is_early } else { !is_early || !self.clocks_are_true };
             demand!(is_as_due, "the draw is of those who came before the opening", "{first}");
-            self.check_nobody_was_jumped(entry, &entries);
+            self.check_nobody_was_jumped(entry, &entries, calls);
+            self.check_it_won_in_time(entry);
+            self.check_one_turn(entry);
         }
+        self.check_the_capacity();
         self.check_the_pace();
         self.check_who_missed_it(calls);
     }
@@ -132,10 +139,11 @@ impl Judge<'_> {
         seed
     }
 
-    /// The winners of a round are served side by side. So those ahead of `entry` may still wait when
-    /// it is served, but then the units for them are still free. At a slow pace, a round has only one winner.
-    fn check_nobody_was_jumped(&self, entry: &Entry, all: &[Entry]) {
-        let Some(served) = entry.story.leaving().filter(|version| version.taken(|_| true) > 0) else { return };
+    /// The winners of a round are served side by side, so those ahead of `entry` may still wait when it is served. But
+    /// then they are of its round: their units are still free, and they are served before the line ends or rests. At a
+    /// slow pace, a round has only one winner.
+    fn check_nobody_was_jumped(&self, entry: &Entry, all: &[Entry], calls: &[&Call]) {
+        let Some(served) = entry.story.serving() else { return };
         let span = served.from..=served.by;
         let ahead: Vec<&Entry> = all
             .iter()
@@ -143,20 +151,84 @@ impl Judge<'_> {
             .filter(|other| self.stands_before(other, entry) && other.story.surely_waits(&span))
             .filter(|other| self.surely_fits_the_limits(other))
             .collect();
-        // Of several, a later one may have been passed over for the units that an earlier one is owed.
-        let Some(owed) = ahead.iter().min_by_key(|other| other.quantity) else { return };
+        let Some(first) = ahead.first() else { return };
         let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
         let free = |at| self.total(&entry.variant, at).1 - self.taken(at, is_another, |own| own == entry.variant).0;
         let most_free = self.turning_points(&span).into_iter().map(free).max().unwrap_or(0);
         let is_slow = |rules: &Rules| rules.line.and_then(|line| line.per_second).is_some_and(|pace| pace <= 5);
         let is_served_alone = self.rules_during(&(0..=served.by)).all(is_slow);
         demand!(
-            !is_served_alone && most_free >= entry.quantity + owed.quantity,
+            !is_served_alone && most_free >= entry.quantity + ahead.iter().map(|other| other.quantity).sum::<i64>(),
             "nobody jumps a line",
             "with {most_free} free, {} was served before {}",
             served.order,
-            owed.story.first()
+            first.story.first()
         );
+        let changes = calls.iter().filter(|call| matches!(call.request, Request::SetRules(_)) && call.succeeded());
+        let rests_at = changes.filter(|call| call.sent > served.by).map(|call| call.ended).min().unwrap_or(NEVER);
+        for Entry { story, .. } in ahead {
+            let left = story.leaving().filter(|left| left.order["status"] != "missed");
+            demand!(
+                left.is_some_and(|left| left.from <= rests_at),
+                "nobody jumps a line",
+                "when the line ended or its rules changed, {} had been served, and not {}",
+                served.order,
+                story.first()
+            );
+        }
+    }
+
+    /// A round begins before the close, so each of its winners could be served by then.
+    fn check_it_won_in_time(&self, entry: &Entry) {
+        let Some((served, close)) = entry.story.serving().zip(self.product.rules.closes_at) else { return };
+        let close = (close - EPOCH) as Moment * MILLISECOND;
+        if served.from < close || !self.clocks_are_true {
+            return;
+        }
+        let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
+        let taken = |at| self.taken(at, is_another, |own| own == entry.variant).0;
+        let most_free = self.turning_points(&(0..=close)).into_iter().chain([close]).filter(|at| *at >= entry.sent);
+        let most_free = most_free.map(|at| self.total(&entry.variant, at).1 - taken(at)).max();
+        demand!(
+            most_free >= Some(entry.quantity),
+            "the rules bind",
+            "no round before the close chose {}",
+            served.order
+        );
+    }
+
+    /// An entry is superseded if, and only if, another of its user's is served and leaves it no room.
+    fn check_one_turn(&self, entry: &Entry) {
+        let (user, own) = (&entry.story.first()["user_id"], entry.story.leaving());
+        let others = self.stories.iter().filter(|it| it.first()["user_id"] == *user && !std::ptr::eq(*it, entry.story));
+        let mut wins = others.filter_map(Story::serving);
+        let units = [(entry.variant.clone(), entry.quantity)].into();
+        if let Some(end) = own.filter(|own| own.order["superseded"] == true) {
+            let has_a_cause = wins.any(|win| win.from <= end.by && end.from <= win.by);
+            let user = user.as_str().unwrap_or_default();
+            let has_no_room = self.may_pass_a_limit(user, &units, &(end.from..=end.by));
+            return demand!(has_a_cause && has_no_room, "an entry keeps its place", "{}", end.order);
+        }
+        for win in wins.filter(|win| entry.story.surely_waits(&(win.from..=win.by))) {
+            let fits = |rules: &Rules| rules.limit.is_none_or(|limit| win.taken(|_| true) + entry.quantity <= limit);
+            let may_fit = self.rules_during(&(win.from..=win.by)).any(fits);
+            demand!(
+                may_fit,
+                "one account has one turn",
+                "{} was served, and {} waits on",
+                win.order,
+                entry.story.first()
+            );
+        }
+    }
+
+    /// Until an entry leaves, since a proof that is a moment old may then still give its segment that entry's room.
+    fn check_the_capacity(&self) {
+        let most = self.rules_during(&(0..=NEVER)).filter_map(|rules| Some(rules.line?.capacity)).max().unwrap_or(0);
+        let until = self.stories.iter().filter_map(Story::leaving).map(|left| left.from).min().unwrap_or(NEVER);
+        let waiting = self.stories.iter().filter(|story| story.versions[0].by < until).count() as i64;
+        let allowed = most + (most / 10).max(self.product.segments.into());
+        demand!(waiting <= allowed, "a line keeps to its capacity", "{waiting} waited, under a capacity of {most}");
     }
 
     /// Whether it ranks first, and was there for any round that saw `later`.
@@ -186,7 +258,7 @@ impl Judge<'_> {
     fn check_the_pace(&self) {
         let pace_of = |rules: &Rules| rules.line.and_then(|line| line.per_second);
         let Some(pace) = pace_of(&self.product.rules).filter(|_| self.clocks_are_true) else { return };
-        let served = self.stories.iter().filter_map(Story::leaving).filter(|version| version.taken(|_| true) > 0);
+        let served = self.stories.iter().filter_map(Story::serving);
         let paced = served.filter(|it| self.rules_during(&(0..=it.by)).all(|rules| pace_of(rules).is_some()));
         let mut times: Vec<i64> = paced.filter_map(|version| time(version.order, "updated_at")).collect();
         times.sort_unstable();

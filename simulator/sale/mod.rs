@@ -93,8 +93,12 @@ impl Product {
         self.rules.line.is_some()
     }
 
+    fn has_a_long_line(&self) -> bool {
+        self.rules.line.is_some_and(|line| line.capacity > 3)
+    }
+
     fn has_an_open_line(&self) -> bool {
-        self.rules.line.is_some_and(|line| line.capacity > 3) && self.rules.opens_at.or(self.rules.closes_at).is_none()
+        self.has_a_long_line() && self.rules.opens_at.or(self.rules.closes_at).is_none()
     }
 
     fn pace(&self) -> Option<i64> {

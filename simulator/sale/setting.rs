@@ -228,6 +228,32 @@ const THEMES: &[Theme] = &[
         forgetting: &[Fault::LostKey, Fault::Blackout],
         ..PLAIN
     },
+    Theme {
+        name: "a line's last round",
+        is_spread: true,
+        product: |product| product.has_a_long_line() && product.rules.closes_at.is_some() && product.units() >= 12,
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && !cast.changes_rules,
+        aim: &[Kind::LockAndRead, Kind::Commit],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=1_400) && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "a line's rounds across a change of rules",
+        is_spread: true,
+        product: |product| product.has_an_open_line() && product.units() >= 12,
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && cast.changes_rules,
+        aim: &[Kind::LockAndRead, Kind::Commit],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=1_400) && storm.is_long(),
+        ..PLAIN
+    },
+    Theme {
+        name: "a line whose buyers enter twice",
+        product: |product| product.has_an_open_line() && product.rules.line.is_some_and(|it| it.entries_per_user > 1),
+        cast: |cast| cast.is_busy() && cast.newcomers < 1.0 && cast.often(Deed::Cancel),
+        aim: &[Kind::Survey],
+        storm: |storm| storm.delays(Harm::LateRequest, 40..=480) && storm.is_long(),
+        ..PLAIN
+    },
 ];
 
 fn theme(seed: u64) -> Option<&'static Theme> {

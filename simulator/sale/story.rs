@@ -108,7 +108,7 @@ impl<'a> Story<'a> {
             demand!(is_overdue, "a hold lasts until its end", "{order} expired early");
             Some(hold_end.filter(|_| clocks_are_true).map_or(0, |end| (end - EPOCH) as Moment * MILLISECOND))
         } else if before.is_some_and(|before| before["status"] == "waiting")
-            && !matches!(status, "waiting" | "cancelled")
+            && (!matches!(status, "waiting" | "cancelled") || order["superseded"] == true)
         {
             // The line's own doing, which `line.rs` judges.
             let decided_at = time(order, "updated_at").filter(|_| clocks_are_true && status != "missed");

@@ -13,7 +13,7 @@ use super::log::LogFlags;
 use super::redis_flags::{POLICY, RedisFlags};
 use super::signals::stop_requested;
 use crate::postgres::Target;
-use crate::sale::{Options, Sales};
+use crate::sale::{LINE_PAGE, Options, Sales};
 use crate::sink::webhook::{self, Endpoint, EventType, Start, Webhook};
 use crate::sink::{self, Progress, table};
 use crate::store::{Durability, Policy, Seeds, Servers, Store};
@@ -113,7 +113,14 @@ pub async fn run(flags: Flags) -> Result<()> {
 async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> {
     let policy = Policy { servers: Servers::Admitted, durability, patience: REDIS_PATIENCE, ..POLICY };
     let (request_timeout, simulated_work) = (REDIS_PATIENCE, Duration::ZERO);
-    let options = Options { request_timeout, simulated_work, does_upkeep: false, journal_size: 0, callers: None };
+    let options = Options {
+        request_timeout,
+        simulated_work,
+        does_upkeep: false,
+        journal_size: 0,
+        line_page: LINE_PAGE,
+        callers: None,
+    };
     let sales = Sales::open(Store::open(seeds, policy, Threads::current()), options);
     while let Err(error) = sales.store().before_admission().wait_until_reachable(REDIS_PATIENCE).await {
         if !error.is_loading() {

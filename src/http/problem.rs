@@ -165,7 +165,8 @@ fn code_of(refusal: Refusal) -> Code {
         Refusal::TooMuchStock
         | Refusal::MetadataTooLarge { .. }
         | Refusal::HoldTooLong
-        | Refusal::EntryOfSeveralItems => Code::InvalidRequest,
+        | Refusal::EntryOfSeveralItems
+        | Refusal::EntryTooLarge(_) => Code::InvalidRequest,
     }
 }
 

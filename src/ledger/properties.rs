@@ -313,7 +313,15 @@ fn commands_for(index: u8, requests: &[Request], seen: &Snapshot) -> Vec<Command
     };
     let command = |request: Request| match request {
         Request::Buy { user, key, units } => order(user, key).map(|OrderRef { key, user }| {
-            Command::Purchase(Purchase { key, user, units, reference: None, has_priority: false, sharers: 1 })
+            Command::Purchase(Purchase {
+                key,
+                user,
+                units,
+                reference: None,
+                has_priority: false,
+                sharers: 1,
+                proven_room: 0,
+            })
         }),
         Request::Amend { user, key, units, refund } => change(
             user,

@@ -15,6 +15,9 @@ use crate::threads::Threads;
 /// Calls to Redis need about a quarter of the CPU that HTTP does.
 const CORES_FOR_EACH_THREAD: usize = 4;
 
+/// A script that reads this much of a line takes about 2 ms.
+pub const LINE_PAGE: usize = 1_000;
+
 #[derive(Clone)]
 pub struct Options {
     /// Every write is answered within this.
@@ -25,6 +28,8 @@ pub struct Options {
     pub does_upkeep: bool,
     /// How many bytes of its latest commits the instance keeps, to put back what Redis loses.
     pub journal_size: usize,
+    /// About how many entries of a line one script reads.
+    pub line_page: usize,
     /// The threads that send the requests, if they are not the store's.
     pub callers: Option<Threads>,
 }

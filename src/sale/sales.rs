@@ -92,7 +92,8 @@ impl Sales {
     pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
         let view = |product: Arc<Product>| async move {
             let order = orders::find(&product, id).await?.order;
-            let ahead = if order.status == Status::Waiting { Some(product.line.ahead_of(&order).await) } else { None };
+            let ahead =
+                if order.status == Status::Waiting { Some(product.line.places.ahead_of(&order).await) } else { None };
             Ok(OrderView { ahead, ..views::order_view(&product, id.segment, order) })
         };
         self.read(Name::Creation(id.creation), view).await

@@ -6,9 +6,9 @@ use redis::{FromRedisValue, Value};
 
 use super::error::SaleError;
 use super::resources::Resources;
-use super::segment::{Depth, Segment, Stored};
+use super::segment::{Segment, Stored};
 use super::terms::{Blueprint, KnownRules};
-use crate::ledger::{Reads, Scope, SegmentIndex, Snapshot, Summary, Survey, UserId};
+use crate::ledger::{Mark, Reads, Scope, SegmentIndex, Snapshot, Summary, UserId};
 use crate::store::{Ack, Call, StoreError};
 use crate::telemetry::{LazyMetrics, ProductMetrics};
 
@@ -18,6 +18,16 @@ pub struct Segments {
     pub resources: Arc<Resources>,
     pub metrics: Arc<LazyMetrics>,
     all: Vec<Segment>,
+}
+
+/// Each segment's version of the rules, and its mark. Between two that are equal, nothing has changed.
+#[derive(PartialEq, Eq)]
+pub struct Progress(Vec<(u64, Mark)>);
+
+impl Progress {
+    pub fn has_everywhere(&self, rules_version: u64) -> bool {
+        self.0.iter().all(|(own, _)| *own >= rules_version)
+    }
 }
 
 impl Segments {
@@ -81,14 +91,9 @@ impl Segments {
         self.read(variants, Ack::Barrier).await.into_iter().collect()
     }
 
-    /// The heads of every segment's lanes, or none.
-    pub async fn survey(&self, depth: &Depth, ack: Ack) -> Result<Survey, SaleError> {
-        let replies = self.run::<Value>(|segment| segment.lanes_call(depth), ack).await;
-        self.stored()
-            .zip(replies)
-            .map(|(segment, reply)| segment.lanes_of(reply?, ack))
-            .collect::<Result<_, _>>()
-            .map(Survey)
+    pub async fn progress(&self, ack: Ack) -> Result<Progress, SaleError> {
+        let reads = self.read(Scope::default(), ack).await.into_iter();
+        reads.map(|read| read.map(|it| (it.rules.version, it.mark))).collect::<Result<_, _>>().map(Progress)
     }
 
     pub async fn summaries(&self, ack: Ack) -> Vec<Result<Summary, SaleError>> {

@@ -1,29 +1,25 @@
 //! Products with a line: entries, the draw, serving, priority and the close.
 
 use std::collections::BTreeSet;
-use std::slice;
 
 use futures_util::future::join_all;
-use seckill::sandbox::Proxy;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use crate::harness::{
-    BINARY, Reply, Sale, Service, Shop, cart, in_seconds, key_of, single_redis, stop_at, tally, until, variants,
-};
+use crate::harness::{BINARY, Reply, Sale, Shop, cart, in_seconds, key_of, tally, until, variants};
 
-const NEVER: &str = "2999-01-01T00:00:00Z";
+pub const NEVER: &str = "2999-01-01T00:00:00Z";
 
 /// A limit of 1 and long holds, unless the settings say otherwise.
-fn with_line(settings: Value) -> Value {
+pub fn with_line(settings: Value) -> Value {
     let mut all = json!({"limit_per_user": 1, "hold_seconds": 600, "line": {}, "segments": 4});
     all.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
     all
 }
 
 /// One after the other. Each is a user and a quantity.
-async fn enter<const N: usize>(sale: &Sale<'_>, entries: [(&str, u64); N]) -> [Reply; N] {
+pub async fn enter<const N: usize>(sale: &Sale<'_>, entries: [(&str, u64); N]) -> [Reply; N] {
     let mut replies = Vec::new();
     for (user, quantity) in entries {
         replies.push(sale.buy(user, quantity).await.expect("entered"));
@@ -31,7 +27,7 @@ async fn enter<const N: usize>(sale: &Sale<'_>, entries: [(&str, u64); N]) -> [R
     replies.try_into().unwrap()
 }
 
-async fn users_with(sale: &Sale<'_>, status: &str) -> BTreeSet<String> {
+pub async fn users_with(sale: &Sale<'_>, status: &str) -> BTreeSet<String> {
     let orders = sale.orders().await;
     orders.iter().filter(|it| it["status"] == status).map(|it| it["user_id"].as_str().unwrap().to_owned()).collect()
 }
@@ -127,10 +123,16 @@ async fn two_entries_under_a_limit_of_one_mean_this_size_or_else_that() {
     sale.until_status(&entries[3], "held").await;
     assert_eq!(sale.counts("available").await, [0, 1]);
 
-    // With her limit free again, her second entry has kept its place.
-    sale.cancel(&entries[0], Value::Null).await.expect("ok");
-    sale.until_status(&entries[1], "held").await;
-    sale.check_stock(json!({"held": 2, "available": 1})).await;
+    for spare in [&entries[1], &entries[2]] {
+        let spare = sale.look_up(spare).await.body;
+        assert_eq!((&spare["status"], &spare["superseded"]), (&json!("cancelled"), &json!(true)));
+    }
+
+    // No spare entry stands in the way of a late payment.
+    sale.amend(&entries[0], json!({"expires_at": in_seconds(0)})).await.expect("ok");
+    sale.until_status(&entries[0], "expired").await;
+    sale.confirm(&entries[0], json!({"revive": true})).await.expect("ok");
+    sale.check_stock(json!({"held": 1, "sold": 1, "available": 1})).await;
 }
 
 #[tokio::test]
@@ -165,7 +167,7 @@ async fn an_entry_is_refused_for_the_first_reason_that_fits() {
     let [first, ..] = enter(&sale, ["a", "b", "c", "d", "e", "f"].map(|user| (user, 1))).await;
     let crowd = join_all((0..60).map(|user| sale.buy(user, 1))).await;
     let entered = crowd.iter().filter(|reply| reply.outcome() != "line_full").count();
-    assert!(entered <= 14, "{:?}", tally(&crowd));
+    assert!(entered <= 8, "{:?}", tally(&crowd));
     sale.buy("a", 1).await.expect("limit_reached");
     for (change, code) in [
         (json!({"paused": true}), "paused"),
@@ -194,6 +196,7 @@ async fn a_line_is_set_up_once_and_bad_settings_are_named() {
         (json!({"stock": 1, "line": {}}), "limit_per_user"),
         (with_line(json!({"stock": 1, "line": {"entries_per_user": 11}})), "line.entries_per_user"),
         (with_line(json!({"stock": 1, "line": {"entries_from": NEVER, "entries_until": NEVER}})), "after entries_from"),
+        (with_line(json!({"stock": 1, "line": {"entries_from": NEVER}, "closes_at": NEVER})), "after entries_from"),
         (with_line(json!({"stock": 1, "opens_at": NEVER, "priority_opens_at": in_seconds(1)})), "in a line"),
         (json!({"stock": 1, "priority_opens_at": NEVER}), "needs an opens_at"),
     ] {
@@ -202,6 +205,9 @@ async fn a_line_is_set_up_once_and_bad_settings_are_named() {
     let (lined, plain) = (shop.sale(with_line(json!({"stock": 1}))).await, shop.sale(json!({"stock": 1})).await);
     lined.admin("PUT", "", with_line(json!({"stock": 1, "line": {"capacity": 1_000_000}}))).await.expect("ok");
     assert_eq!(lined.read("").await["line"].get("seed_hash"), Some(&Value::Null));
+    lined.buy("ann", 101).await.expect_invalid("at most 100");
+    lined.admin("PATCH", "", json!({"closes_at": in_seconds(600)})).await.expect("ok");
+    lined.admin("PATCH", "", json!({"line": {"entries_from": NEVER}})).await.expect_invalid("after entries_from");
     lined.admin("PATCH", "", json!({"line": null})).await.expect_invalid("added or removed");
     lined.admin("PATCH", "", json!({"limit_per_user": null})).await.expect_invalid("a line needs one");
     plain.admin("PATCH", "", json!({"line": {}})).await.expect_invalid("added or removed");
@@ -267,34 +273,4 @@ async fn priority_comes_from_a_claim_or_an_admin() {
     sale.restock(2, "truck").await.expect("ok");
     sale.until_count("held", 2).await;
     assert_eq!(users_with(&sale, "held").await, ["bob", "cat"].map(Into::into).into());
-}
-
-#[tokio::test]
-async fn a_server_that_stalled_serves_nobody_once_another_turn_has_begun() {
-    let redis = single_redis().await;
-    let (proxy, flags) = (Proxy::start(redis.port).await.unwrap(), ["--request-timeout", "20s"]);
-    let stalling = Service::start(&proxy.url(), &flags).await;
-    let sale =
-        Sale::create(slice::from_ref(&stalling), with_line(json!({"stock": 1, "segments": 1, "opens_at": NEVER})))
-            .await;
-    let [ann] = enter(&sale, [("the-first-choice", 1)]).await;
-    let segment = &sale.segments().await[0];
-
-    // It has chosen Ann, and is about to read her account under the lock. No survey has her name in its request.
-    let opening = async {
-        sale.admin("PATCH", "", json!({"opens_at": in_seconds(0)})).await;
-        std::future::pending::<()>().await
-    };
-    let serving = stop_at(&proxy, opening, "the-first-choice").await;
-    let other = Service::start(&redis.url(), &flags).await;
-    let member = json!({"product_id": sale.id, "user_id": "member", "priority": true});
-    let member = other.admin("POST /purchase", member).await.expect("entered");
-    // As the other instance's turn would, once the stalled one had lost the line's lock.
-    redis.ask::<()>(&["HINCRBY", &key_of(segment, "stock"), "epoch", "1"]).await.unwrap();
-    drop(serving);
-    sale.until_count("held", 1).await;
-    assert_eq!(
-        [sale.look_up(&member).await.body["status"].take(), sale.look_up(&ann).await.body["status"].take()],
-        ["held", "waiting"]
-    );
 }

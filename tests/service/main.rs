@@ -36,6 +36,7 @@ mod products;
 mod races;
 mod readme;
 mod real_redis;
+mod rounds;
 mod running;
 mod selling;
 mod shop_example;

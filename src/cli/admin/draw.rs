@@ -15,8 +15,6 @@ use crate::client::Client;
 use crate::ledger::{OrderId, ProductId, Status, UserId, VariantId};
 use crate::sale::OrderView;
 
-/// The winners of one round are served side by side, so a failover can leave this many ms between them.
-const ONE_ROUND: i64 = 30_000;
 /// A round may not have seen an entry that came this many ms before it served.
 const ON_ITS_WAY: i64 = 3_000;
 /// After this, a round that was under way while the feed was read has ended.
@@ -52,8 +50,8 @@ struct Entry {
     /// Its place in the feed, where one user's entries come oldest first.
     number: usize,
     came: i64,
-    /// When it was served or cancelled.
-    left: Option<i64>,
+    /// It was served or cancelled.
+    has_left: bool,
     /// From when it first had units, until it last gave them back.
     owning: Option<Range<i64>>,
 }
@@ -111,7 +109,7 @@ fn note(entries: &mut HashMap<OrderId, Entry>, order: &OrderView) {
         drawn: order.drawn == Some(true),
         number,
         came: order.created_at.0,
-        left: None,
+        has_left: false,
         owning: None,
     });
     match (order.status, &mut entry.owning) {
@@ -120,36 +118,32 @@ fn note(entries: &mut HashMap<OrderId, Entry>, order: &OrderView) {
         (Status::Cancelled | Status::Expired, Some(owning)) => owning.end = owning.end.min(time),
         (Status::Cancelled | Status::Expired, None) => {}
     }
-    entry.left.get_or_insert(time);
+    entry.has_left = true;
 }
 
-/// An entry was jumped if one behind it was served as many units of the same variant, or more, while it
-/// waited and its user had none. The feed has no stock and no limits, so others may rightly have been passed over.
+/// An entry was jumped if it still waits or has missed the sale, and one behind it was served as many units of the same
+/// variant, or more, while its user had none.
+///
+/// The feed has no stock and no limits, so others may rightly have been passed over.
 fn find_jumps(seed: &str, entries: &HashMap<OrderId, Entry>) -> Vec<Jump> {
     let lot =
         |entry: &Entry| entry.drawn.then(|| Sha256::new().chain_update(seed).chain_update(&*entry.user).finalize());
     let mut in_order: Vec<&Entry> = entries.values().collect();
     in_order.sort_by_cached_key(|it| (!it.priority, !it.drawn, lot(it).map(<[u8; 32]>::from), it.came, it.number));
-    let mut owning: HashMap<&UserId, Range<i64>> = HashMap::new();
+    let mut owned_until: HashMap<&UserId, i64> = HashMap::new();
     for (user, own) in in_order.iter().filter_map(|entry| Some((&entry.user, entry.owning.as_ref()?))) {
-        let all = owning.entry(user).or_insert(own.clone());
-        *all = all.start.min(own.start)..all.end.max(own.end);
+        owned_until.entry(user).and_modify(|end| *end = own.end.max(*end)).or_insert(own.end);
     }
 
     // By variant, then by quantity, then by when they were served.
     let mut served_behind: HashMap<&Option<VariantId>, BTreeMap<u64, BTreeMap<i64, &Entry>>> = HashMap::new();
     let mut jumps = Vec::new();
     for entry in in_order.into_iter().rev() {
-        let from = if entry.drawn { i64::MIN } else { entry.came + ON_ITS_WAY };
-        let until = entry.left.map_or(i64::MAX, |left| left - ONE_ROUND);
-        let spans = match owning.get(&entry.user) {
-            Some(own) => [from..until.min(own.start - ONE_ROUND), from.max(own.end.saturating_add(ON_ITS_WAY))..until],
-            None => [from..until, 0..0],
-        };
+        let fitted_from = [(!entry.drawn).then_some(entry.came), owned_until.get(&entry.user).copied()];
+        let from = fitted_from.into_iter().flatten().max().map_or(i64::MIN, |time| time.saturating_add(ON_ITS_WAY));
         let behind = served_behind.entry(&entry.variant).or_default();
-        let mut jumpers = behind.range(entry.quantity..).flat_map(|(_, by_time)| {
-            spans.iter().filter(|span| !span.is_empty()).flat_map(|span| by_time.range(span.clone()))
-        });
+        let as_large = behind.range(entry.quantity..).filter(|_| !entry.has_left);
+        let mut jumpers = as_large.flat_map(|(_, by_time)| by_time.range(from..));
         // The feed gives milliseconds, and the line knows which came first within one.
         let is_a_tie = |other: &Entry| !entry.drawn && !other.drawn && entry.came == other.came;
         let jumper = jumpers.find(|(_, other)| !is_a_tie(other)).map(|(_, other)| other.id);

@@ -65,7 +65,17 @@ impl Output {
             ("Order", order.order_id.to_string()),
             ("Product", order.product_id.to_string()),
             ("User", order.user_id.to_string()),
-            ("Status", name_of(order.status) + if order.refunded { " (refunded)" } else { "" }),
+            (
+                "Status",
+                name_of(order.status)
+                    + if order.refunded {
+                        " (refunded)"
+                    } else if order.superseded {
+                        " (superseded)"
+                    } else {
+                        ""
+                    },
+            ),
             ("Quantity", grouped(order.quantity)),
             ("Version", order.version.to_string()),
             ("Created at", time(Some(order.created_at))),

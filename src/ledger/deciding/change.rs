@@ -104,7 +104,7 @@ impl Draft {
         Ok(missed)
     }
 
-    fn find(&self, key: OrderKey) -> Result<Order, Refusal> {
+    pub fn find(&self, key: OrderKey) -> Result<Order, Refusal> {
         self.state.orders.get(&key).cloned().ok_or(Refusal::OrderNotFound)
     }
 

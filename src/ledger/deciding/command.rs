@@ -1,8 +1,10 @@
 //! What a segment can be asked, and what it answers.
 
+use std::sync::Arc;
+
 use crate::ledger::{
-    Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, SegmentIndex, Timestamp, Units, UserId,
-    VariantIndex,
+    EntriesPerUser, Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, Room, Round, SegmentIndex,
+    Timestamp, Units, UserId, VariantIndex,
 };
 
 /// What a segment can be asked to do. Each can be run again after an unknown outcome. A second
@@ -24,7 +26,18 @@ pub enum Command {
     ApplyCredits,
     /// Begins a turn with this epoch.
     Fence(u64),
+    /// Only for the first segment, which keeps the round until it ends.
+    BeginRound {
+        epoch: u64,
+        rules_version: u64,
+        round: Arc<Round>,
+    },
     Serve(Serve),
+    EndRound {
+        epoch: u64,
+    },
+    /// Ends this spare entry, and the others of its user.
+    EndSpares(OrderRef),
 }
 
 /// The sole right to take the units of a product with a line. Each turn has a higher epoch, which
@@ -51,8 +64,10 @@ pub struct Purchase {
     pub units: Units,
     pub reference: Option<Reference>,
     pub has_priority: bool,
-    /// Among how many segments the line's capacity is shared. It is 1 once the whole line is known to have room.
-    pub sharers: u64,
+    /// Among how many segments the line's capacity is shared.
+    pub sharers: u16,
+    /// How many entries a proof lets its segment have, or 0 without one.
+    pub proven_room: u32,
 }
 
 /// A confirm, a cancel or an amendment.
@@ -143,13 +158,14 @@ pub enum Outcome {
     Short(Units),
     /// The product has a line, so the command can take these units only in a turn.
     NeedsTurn(Units),
-    /// The segment has its share of the line's capacity, though the whole line may have room.
+    /// The segment has all that it may of the line's capacity, though the whole line may have room.
     Crowded,
     /// The segment's epoch, which is higher than the command's if a later turn has begun.
     Fenced {
         epoch: u64,
     },
-    /// The order has moved on from the pinned version, by this command or not.
+    /// The order has moved on from the pinned version, by this command or not. For a command of a round: its
+    /// turn or its rules have ended.
     Overtaken,
     /// All that was ever sent to the receiver, this debit included.
     Debited {
@@ -172,7 +188,24 @@ impl Command {
         match self {
             Self::Purchase(_) | Self::Expire(_) => false,
             Self::Change(change) => change.turn.is_some(),
-            Self::Restock(_) | Self::Debit { .. } | Self::ApplyCredits | Self::Fence(_) | Self::Serve(_) => true,
+            Self::Restock(_) | Self::Debit { .. } | Self::ApplyCredits | Self::EndSpares(_) => true,
+            Self::Fence(_) | Self::BeginRound { .. } | Self::Serve(_) | Self::EndRound { .. } => true,
+        }
+    }
+
+    /// Whether it is a step of a transfer or a turn, which many buyers wait for.
+    pub fn goes_first(&self) -> bool {
+        matches!(
+            self,
+            Self::Debit { .. } | Self::Fence(_) | Self::BeginRound { .. } | Self::Serve(_) | Self::EndRound { .. }
+        )
+    }
+
+    /// The user whose spare entries it ends.
+    pub fn ends_spares_of(&self) -> Option<&UserId> {
+        match self {
+            Self::Serve(Serve { order, .. }) | Self::EndSpares(order) => Some(&order.user),
+            _ => None,
         }
     }
 
@@ -195,14 +228,18 @@ impl Command {
 
     /// The most orders that it reads or writes.
     pub fn weight(&self) -> usize {
-        if let Self::Expire(orders) = self { orders.len() } else { 1 }
+        match self {
+            Self::Expire(orders) => orders.len(),
+            Self::Serve(_) | Self::EndSpares(_) => EntriesPerUser::MAX.get() as usize,
+            _ => 1,
+        }
     }
 }
 
 impl Purchase {
     /// How many entries its segment may have before it is turned away.
     pub fn room_in(&self, line: &Line) -> u64 {
-        line.settings.capacity.get().div_ceil(self.sharers)
+        Room::of(line.settings.capacity, self.sharers.into()).without_a_proof().max(self.proven_room.into())
     }
 
     /// The answer when this purchase's key already has an order.

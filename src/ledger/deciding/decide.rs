@@ -1,8 +1,9 @@
 //! Decides one batch: a segment's state and the commands go in, and outcomes and writes come out.
 
 use crate::ledger::checks::balance;
+use crate::ledger::line::commands::check_entry;
 use crate::ledger::{
-    Account, Breach, Command, Counters, Credit, Event, EventKind, Metadata, Order, OrderRef, Outcome, Purchase,
+    Account, Breach, Command, Counters, Credit, Entry, Event, EventKind, Metadata, Order, OrderRef, Outcome, Purchase,
     Refusal, Restock, SegmentIndex, Snapshot, Status, Units, UserId, UserLimit, VariantIndex, Waiting, Writes,
 };
 
@@ -63,7 +64,10 @@ impl Draft {
             Command::Debit { to, variant, units } => Ok(self.debit(*to, *variant, *units)),
             Command::ApplyCredits => Ok(Outcome::Done),
             Command::Fence(epoch) => Ok(self.fence(*epoch)),
+            Command::BeginRound { epoch, rules_version, round } => Ok(self.begin_round(*epoch, *rules_version, round)),
             Command::Serve(serve) => self.serve(serve),
+            Command::EndRound { epoch } => Ok(self.end_round(*epoch)),
+            Command::EndSpares(spare) => self.end_spare_entries(&spare.user).map(|()| Outcome::Done),
         }
     }
 
@@ -73,9 +77,7 @@ impl Draft {
         }
         let Purchase { user, units, has_priority, .. } = purchase;
         self.check_variants(units.variants())?;
-        if self.state.rules.line.is_some() && units.variants().count() > 1 {
-            return Err(Refusal::EntryOfSeveralItems);
-        }
+        self.state.rules.line.as_ref().map_or(Ok(()), |_| check_entry(units))?;
         self.state.rules.purchase_refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
         self.check_limits(user, &Units::default(), units)?;
         if self.state.is_full {
@@ -109,6 +111,7 @@ impl Draft {
             reference,
             metadata: Metadata::default(),
             refunded: false,
+            superseded: false,
             place: None,
         }
     }
@@ -193,11 +196,11 @@ impl Draft {
     fn update_account(&mut self, order: &Order, is_new: bool, taken: &Units, returned: &Units) {
         let Snapshot { accounts, rules, waiting, .. } = &mut self.state;
         let account = accounts.entry(order.user.clone()).or_default();
-        let mut set_entries = |account: &Account, are_in_line: bool| {
-            let entries = rules.line.iter().flat_map(|line| line.entries_of(&order.user, account));
-            self.writes.line.extend(entries.map(|entry| (entry, are_in_line)));
+        let entries_of = |account: &Account| -> Vec<Entry> {
+            rules.line.as_ref().map_or_else(Vec::new, |line| line.entries_of(&order.user, account).collect())
         };
-        set_entries(account, false);
+        let before = entries_of(account);
+        self.writes.moves_entries |= !before.is_empty() && !returned.is_empty();
         self.is_overdrawn |=
             !deduct(waiting, account.waiting.len() as u64) || !returned.beyond(&account.units).is_empty();
         account.units = account.units.beyond(returned);
@@ -213,7 +216,10 @@ impl Draft {
             account.waiting.push(Waiting { key: order.key, variant, quantity, place });
         }
         *waiting += account.waiting.len() as u64;
-        set_entries(account, true);
+        let after = entries_of(account);
+        for (own, other, is_in_line) in [(&before, &after, false), (&after, &before, true)] {
+            self.writes.line.extend(own.iter().filter(|it| !other.contains(it)).map(|it| (it.clone(), is_in_line)));
+        }
         self.writes.accounts.push((order.user.clone(), account.clone()));
         self.writes.accounts.pop_if(|_| planted!("no-account-without-a-limit") && rules.limit_per_user.is_none());
     }

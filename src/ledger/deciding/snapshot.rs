@@ -1,10 +1,11 @@
 //! What a batch reads, and what it writes.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use crate::ledger::{
     Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Mark, Order, OrderKey, OrderRef,
-    RestockKey, Restocks, Rules, SegmentIndex, Timestamp, Transferred, UserId, VariantIndex, Wish,
+    RestockKey, Restocks, Round, Rules, SegmentIndex, Status, Timestamp, Transferred, UserId, VariantIndex, Wish,
 };
 
 /// The variants whose counters are read.
@@ -91,7 +92,8 @@ impl Reads {
                 self.add_order(serve.order.key, &serve.order.user);
                 self.variants.add(serve.turn.units.variants());
             }
-            Command::ApplyCredits | Command::Fence(_) => {}
+            Command::EndSpares(spare) => self.add_order(spare.key, &spare.user),
+            Command::ApplyCredits | Command::Fence(_) | Command::BeginRound { .. } | Command::EndRound { .. } => {}
         }
     }
 
@@ -130,8 +132,16 @@ pub struct Snapshot {
 impl Snapshot {
     /// Variants of its orders whose counters it lacks. If there are any, it must be read again with those.
     pub fn unread_variants(&self) -> BTreeSet<VariantIndex> {
-        let variants = self.orders.values().flat_map(|order| order.units.variants());
+        // An entry gets units only from a command that names their variant.
+        let orders = self.orders.values().filter(|order| order.status != Status::Waiting);
+        let variants = orders.flat_map(|order| order.units.variants());
         variants.filter(|variant| !self.counters.contains_key(variant)).collect()
+    }
+
+    /// A user's waiting entries whose orders it lacks.
+    pub fn unread_entries(&self, user: &UserId) -> impl Iterator<Item = OrderKey> {
+        let waiting = self.accounts.get(user).into_iter().flat_map(|account| &account.waiting);
+        waiting.map(|entry| entry.key).filter(|key| !self.orders.contains_key(key))
     }
 }
 
@@ -149,7 +159,11 @@ pub struct Writes {
     pub ended_holds: Vec<OrderRef>,
     /// Whether each is in the line afterwards.
     pub line: BTreeMap<Entry, bool>,
+    /// Some entry changes its lane, since its user gives units back.
+    pub moves_entries: bool,
     pub epoch: Option<u64>,
+    /// The round that begins, or `Some(None)` if one ends.
+    pub round: Option<Option<Arc<Round>>>,
     pub resting_until: Option<Timestamp>,
     /// Where a user appears twice, the later account is the one to keep.
     pub accounts: Vec<(UserId, Account)>,

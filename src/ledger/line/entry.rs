@@ -65,6 +65,11 @@ impl Line {
 }
 
 impl Lane {
+    /// Whether its users have units that leave no room for their entries.
+    pub fn is_of_spares(&self, rules: &Rules) -> bool {
+        self.owned > 0 && !self.fits_the_limits(rules)
+    }
+
     pub fn fits_the_limits(&self, rules: &Rules) -> bool {
         let own_limit = rules.variants.at(self.variant).and_then(|variant| variant.limit_per_user);
         let limits = [(rules.limit_per_user, self.owned), (own_limit, self.owned_of_variant)];

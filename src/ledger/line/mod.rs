@@ -2,5 +2,7 @@
 
 pub mod commands;
 pub mod entry;
+pub mod places;
+pub mod room;
 pub mod serving;
 pub mod settings;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::ledger::rules::in_force::present;
-use crate::ledger::{Capacity, EntriesPerUser, Pace, Timestamp, UserId};
+use crate::ledger::{Capacity, EntriesPerUser, Pace, Timestamp, UserId, is_false};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -72,11 +72,21 @@ pub struct Line {
     pub seed: Option<Seed>,
     /// No more entries are taken into the draw.
     pub drawn: bool,
+    /// No round begins any more, and one that has begun is being finished.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub closing: bool,
     /// Every entry that is stored as waiting has missed the sale.
     pub closed: bool,
+    /// False in a line that format 2 stored, until the spare entries of its winners have been ended.
+    #[serde(default)]
+    pub has_no_spares: bool,
 }
 
 impl Line {
+    pub fn has_ended(&self) -> bool {
+        self.closing || self.closed
+    }
+
     pub fn awaits_its_draw(&self) -> bool {
         self.seed.is_some() && !self.drawn
     }

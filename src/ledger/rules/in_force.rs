@@ -100,7 +100,9 @@ impl Rules {
     }
 
     fn closure(&self, now: Timestamp) -> Option<Refusal> {
-        self.closes_at.filter(|closes| now >= *closes || self.has_closed_its_line()).map(Refusal::Closed)
+        self.closes_at
+            .filter(|closes| now >= *closes || self.line.as_ref().is_some_and(Line::has_ended))
+            .map(Refusal::Closed)
     }
 
     fn stop(&self) -> Option<Refusal> {
@@ -116,6 +118,10 @@ impl Rules {
     /// The version ends the draw whatever the clock says, so no segment takes an entry into it once the seed shows.
     pub fn takes_into_draw(&self, now: Timestamp) -> bool {
         self.line.as_ref().is_some_and(Line::awaits_its_draw) && Some(now) < self.opens_at
+    }
+
+    pub fn lets_a_round_begin(&self, now: Timestamp) -> bool {
+        self.refusal(now, false).is_none() && self.line.as_ref().is_some_and(|line| !line.awaits_its_draw())
     }
 
     pub fn may_have_holds(&self) -> bool {
@@ -136,23 +142,23 @@ impl Rules {
         Order { status: Status::Missed, version: order.version + 1, updated_at, ..order }
     }
 
-    /// The rules with the draw or the close of the line, if one of them is due.
+    /// The rules with the draw or the next step of the line's close, if one of them is due.
     pub fn advanced(&self, now: Timestamp) -> Option<Self> {
         let (line, has_come) = (self.line.as_ref()?, |time: Option<Timestamp>| time.is_some_and(|time| time <= now));
-        let (drawn, closed) = (line.drawn || has_come(self.opens_at), line.closed || has_come(self.closes_at));
-        let new = Line { drawn, closed, ..line.clone() };
+        let (drawn, closing) = (line.drawn || has_come(self.opens_at), !line.has_ended() && has_come(self.closes_at));
+        let new = Line { drawn, closing, closed: line.has_ended(), ..line.clone() };
         (new != *line).then(|| Self { line: Some(new), ..self.clone() })
     }
 
     /// A line's draw and its close cannot be taken back.
     pub fn check_not_too_late(&self, change: &RuleChange, now: Timestamp) -> Result<(), Refusal> {
-        match self.advanced(now).as_ref().unwrap_or(self).line {
+        match &self.advanced(now).as_ref().unwrap_or(self).line {
             Some(Line { drawn: true, .. })
                 if change.opens_at.flatten().is_some_and(|new| Some(new) != self.opens_at) =>
             {
                 Err(Refusal::LineDrawn)
             }
-            Some(Line { closed: true, .. }) if change.closes_at.is_some_and(|new| new != self.closes_at) => {
+            Some(line) if line.has_ended() && change.closes_at.is_some_and(|new| new != self.closes_at) => {
                 Err(Refusal::LineClosed)
             }
             _ => Ok(()),
@@ -196,14 +202,16 @@ impl Rules {
             return Err(Invalid::new("opens_at: with a line it can be moved, but not added or removed"));
         }
         // A window that an earlier release let through must not keep a sale from being paused.
-        if change.opens_at.or(change.closes_at).is_some() {
+        if change.opens_at.or(change.closes_at).or(change.line.flatten().and_then(|line| line.entries_from)).is_some() {
             new.check_window()?;
         }
         new.check_line_and_priority().map(|()| new)
     }
 
     pub fn check_window(&self) -> Result<(), Invalid> {
-        check_order(("opens_at", self.opens_at), ("closes_at", self.closes_at))
+        let entries_from = self.line.as_ref().and_then(|line| line.settings.entries_from);
+        check_order(("opens_at", self.opens_at), ("closes_at", self.closes_at))?;
+        check_order(("entries_from", entries_from), ("closes_at", self.closes_at))
     }
 
     pub fn check_line_and_priority(&self) -> Result<(), Invalid> {

@@ -90,7 +90,14 @@ impl Settings {
         let variant = |it: &VariantSettings| Variant { id: it.id.clone(), limit_per_user: it.limit_per_user };
         let variants = self.variants.iter().flatten().map(variant).collect::<Vec<_>>().into();
         let seed = opens_at.map(|_| Seed::new(random));
-        let line = self.line.map(|settings| Line { settings, seed, drawn: false, closed: false });
+        let line = self.line.map(|settings| Line {
+            settings,
+            seed,
+            drawn: false,
+            closing: false,
+            closed: false,
+            has_no_spares: true,
+        });
         Rules {
             version: 1,
             limit_per_user,

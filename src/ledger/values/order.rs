@@ -38,6 +38,8 @@ pub struct Order {
     pub metadata: Metadata,
     /// It was cancelled after it had been confirmed.
     pub refunded: bool,
+    /// It was an entry, and was cancelled because another of its user's was served.
+    pub superseded: bool,
     /// Set if it began as an entry to a line.
     pub place: Option<Place>,
 }

@@ -29,6 +29,8 @@ pub enum Refusal {
     LineFull,
     #[error("items: an entry to a line has one")]
     EntryOfSeveralItems,
+    #[error("quantity: an entry to a line has at most {0}")]
+    EntryTooLarge(u64),
     #[error("the line takes entries from {0}")]
     LineNotOpen(Timestamp),
     #[error("the line took entries until {0}")]

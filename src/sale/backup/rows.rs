@@ -78,6 +78,8 @@ pub struct SavedOrder {
     reference: Option<Reference>,
     #[serde(default, skip_serializing_if = "is_false")]
     refunded: bool,
+    #[serde(default, skip_serializing_if = "is_false")]
+    superseded: bool,
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     metadata: Metadata,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -111,6 +113,7 @@ impl SavedOrder {
             expires_at,
             reference,
             refunded,
+            superseded,
             metadata,
             ..
         } = order;
@@ -127,6 +130,7 @@ impl SavedOrder {
             expires_at,
             reference,
             refunded,
+            superseded,
             metadata,
             unshown,
         }
@@ -134,7 +138,9 @@ impl SavedOrder {
 
     /// `units` are its items, by the variants' indexes.
     pub fn into_order(self, units: Units, has_a_line: bool) -> Result<Order, Invalid> {
-        let Self { status, version, created_at, updated_at, expires_at, reference, refunded, metadata, .. } = self;
+        let Self {
+            status, version, created_at, updated_at, expires_at, reference, refunded, superseded, metadata, ..
+        } = self;
         let Unshown { first_units, items_changed_in, place } = self.unshown.unwrap_or_default();
         let faults = [
             (version == 0, "version: must be 1 or more"),
@@ -147,6 +153,7 @@ impl SavedOrder {
                 status == Status::Waiting && !(has_a_line && place.is_some()),
                 "status: a waiting order needs a place in a line",
             ),
+            (superseded && place.is_none(), "superseded: only an entry can be"),
         ];
         if let Some((_, fault)) = faults.into_iter().find(|(is_there, _)| *is_there) {
             return Err(Invalid::new(fault));
@@ -167,6 +174,7 @@ impl SavedOrder {
             reference,
             metadata,
             refunded,
+            superseded,
             place,
         })
     }

@@ -13,4 +13,4 @@ mod rules;
 pub use creation::create;
 pub use deletion::{Deletion, delete};
 pub use phases::{erase_calls, finish};
-pub use rules::{advance_line, change_rules, migrate};
+pub use rules::{advance_line, change_rules, migrate, note_no_spares};

@@ -39,7 +39,15 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
             product.segments.read_durably(Scope::default()).await?;
             live
         }
-        Phase::Changing => spread_rules(product, record).await.map(|()| live)?,
+        Phase::Changing => {
+            spread_rules(product, record).await?;
+            // A round that began under the earlier rules goes on, so the new ones are in force only after it.
+            if record.rules.line.is_some() && record.rules.halt.is_none() && !planted!("line-pause-cuts-a-round-short")
+            {
+                Box::pin(product.line.see_the_round_out()).await?;
+            }
+            live
+        }
         Phase::Stopping => match spread_rules(product, record).and_then(|()| has_orders(product)).await {
             Ok(false) => Some(record.in_phase(Phase::Erasing)),
             // The sale also goes on after a failure, since no order can be paid for while it is stopped.

@@ -1,7 +1,7 @@
 //! Giving a product a new version of its rules.
 
 use super::phases::finish;
-use crate::ledger::{ProductId, RuleChange, Rules, Timestamp};
+use crate::ledger::{Line, ProductId, RuleChange, Rules, Timestamp};
 use crate::sale::catalog::{Catalog, Phase, Record};
 use crate::sale::error::SaleError;
 
@@ -15,9 +15,20 @@ pub async fn change_rules(catalog: &Catalog, id: &ProductId, change: &RuleChange
     replace_rules(catalog, id, changed).await
 }
 
-/// Makes a line's draw or closes it, if that is due by the record as it now stands.
+/// Makes a line's draw or takes the next step of its close, if that is due by the record as it now stands.
 pub async fn advance_line(catalog: &Catalog, id: &ProductId, now: Timestamp) -> Result<(), SaleError> {
-    replace_rules(catalog, id, |record| Ok(record.rules.advanced(now))).await
+    // Only a live record shows that the last step has reached every segment, and that its round is over.
+    let is_ready = |record: &Record| record.phase == Phase::Live || planted!("line-closes-before-its-round-ends");
+    replace_rules(catalog, id, |record| Ok(record.rules.advanced(now).filter(|_| is_ready(record)))).await
+}
+
+/// Notes that a line of format 2 has been cleared of its spare entries.
+pub async fn note_no_spares(catalog: &Catalog, id: &ProductId) -> Result<(), SaleError> {
+    let noted = |Record { rules, .. }: &Record| {
+        let line = rules.line.clone().filter(|line| !line.has_no_spares);
+        Ok(line.map(|line| Rules { line: Some(Line { has_no_spares: true, ..line }), ..rules.clone() }))
+    };
+    replace_rules(catalog, id, noted).await
 }
 
 /// Brings a product to the newest format, with a new version of the same rules. That also voids every commit

@@ -1,45 +1,79 @@
-//! How many stand before an entry. All who poll an instance share one survey of each variant's lanes.
+//! How many stand before an entry. All who poll an instance share one count of the product's line.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use arc_swap::ArcSwapOption;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout};
 
-use super::LineServer;
-use crate::ledger::{Order, Survey, VariantIndex};
-use crate::sale::segment::Depth;
+use crate::ledger::{Order, Places};
+use crate::sale::error::SaleError;
+use crate::sale::segments::{Progress, Segments};
 use crate::store::Ack;
 
-const SURVEY_KEPT_FOR: Duration = Duration::from_secs(1);
+const KEPT_FOR: Duration = Duration::from_secs(1);
+/// A count that had to read very many entries is kept for longer, so that counting takes a small part of Redis's time.
+const KEPT_FOR_EACH_ENTRY: Duration = Duration::from_micros(20);
+/// A count that is due still answers for this long, while the next is made.
+const GRACE: Duration = Duration::from_millis(750);
 /// An order is shown without its place, rather than not at all.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// Places below this are exact.
-const EXACT: u64 = 10;
 
-/// When the last survey began, and what it found unless it failed.
-type LastSurvey = tokio::sync::Mutex<Option<(Instant, Option<Arc<Survey>>)>>;
+pub struct PlaceCounter {
+    segments: Arc<Segments>,
+    latest: ArcSwapOption<Latest>,
+    counting: Arc<Mutex<()>>,
+}
 
-#[derive(Default)]
-pub struct AheadCounts(Mutex<HashMap<VariantIndex, Arc<LastSurvey>>>);
+struct Latest {
+    due_at: Instant,
+    /// `None` if it failed.
+    count: Option<Arc<Count>>,
+}
 
-impl LineServer {
+struct Count {
+    /// From before the line was read.
+    progress: Progress,
+    places: Places,
+    entries_read: usize,
+}
+
+impl PlaceCounter {
+    pub fn new(segments: &Arc<Segments>) -> Self {
+        Self { segments: Arc::clone(segments), latest: ArcSwapOption::empty(), counting: Arc::default() }
+    }
+
     /// `None` before the draw, and while a segment cannot be read.
-    pub async fn ahead_of(&self, order: &Order) -> Option<u64> {
+    pub async fn ahead_of(self: &Arc<Self>, order: &Order) -> Option<u64> {
         let rank = self.segments.rules.get(|rules| {
             Some(rules.line.as_ref().filter(|line| !line.awaits_its_draw())?.rank(&order.user, order.place?))
         })?;
-        let variant = order.units.variants().next()?;
-        let shared = Arc::clone(self.places.0.lock().entry(variant).or_default());
-        let mut last = shared.lock().await;
-        if last.as_ref().is_none_or(|(began, _)| began.elapsed() >= SURVEY_KEPT_FOR) {
-            let (began, depth) = (Instant::now(), Depth::Sampled(variant, EXACT));
-            let survey = timeout(PATIENCE, self.segments.survey(&depth, Ack::Primary)).await;
-            *last = Some((began, survey.ok().and_then(Result::ok).map(Arc::new)));
+        let lasts = |beyond: Duration| self.latest.load_full().filter(|it| Instant::now() < it.due_at + beyond);
+        if lasts(Duration::ZERO).is_none()
+            && let Ok(counting) = Arc::clone(&self.counting).try_lock_owned()
+        {
+            self.segments.resources.spawn(Arc::clone(self).count_and_keep(counting));
         }
-        let survey = last.as_ref()?.1.clone()?;
-        drop(last);
-        Some(survey.ahead_of(rank))
+        if lasts(GRACE).is_none() {
+            let _counted = timeout(PATIENCE, self.counting.lock()).await;
+        }
+        Some(lasts(GRACE)?.count.as_ref()?.places.ahead_of(order.units.variants().next()?, rank))
+    }
+
+    async fn count_and_keep(self: Arc<Self>, _counting: OwnedMutexGuard<()>) {
+        let (began, count) = (Instant::now(), self.count().await.ok());
+        let for_its_cost = KEPT_FOR_EACH_ENTRY * count.as_ref().map_or(0, |count| count.entries_read as u32);
+        self.latest.store(Some(Arc::new(Latest { due_at: began + KEPT_FOR.max(for_its_cost), count })));
+    }
+
+    async fn count(&self) -> Result<Arc<Count>, SaleError> {
+        let progress = self.segments.progress(Ack::Primary).await?;
+        let last = self.latest.load_full().and_then(|latest| latest.count.clone());
+        if let Some(unchanged) = last.filter(|last| last.progress == progress) {
+            return Ok(unchanged);
+        }
+        let (tally, entries_read) = self.segments.tally(&self.segments.rules.get(Clone::clone)).await?;
+        Ok(Arc::new(Count { progress, places: tally.into_places(), entries_read }))
     }
 }

@@ -1,64 +1,89 @@
-//! Serving the entries that are next, and marking those that the close has left over.
+//! Serving the entries that are next.
+//!
+//! A round's winners commit apart, so whatever cut a round short would let a later one past an earlier one. So the
+//! first segment stores the round before anyone is served, and each turn begins by finishing a stored round.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
+use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::LineServer;
-use super::turn::unavailable;
-use crate::ledger::{Command, Entry, OrderRef, Outcome, SegmentIndex, Serve, Survey, Turn, Units};
+use super::turn::{OVERTAKEN, unavailable};
+use crate::ledger::{Command, OrderRef, Outcome, Refusal, Round, Serve, Turn, Units, Winner};
 use crate::lock::Lock;
 use crate::sale::error::SaleError;
-use crate::sale::segment::Depth;
 use crate::sale::stock::Attempt;
 use crate::store::Ack;
 
-/// How long each step of a round may take. What is left over is served by the next round.
+/// How long each step of a round may take. What is left over is finished by the next turn.
 const STEP_PATIENCE: Duration = Duration::from_secs(2);
-/// Entries that one command marks as missed, which leaves room in its batch for confirms.
-const MISSED_AT_ONCE: usize = 500;
-const MARKING_PATIENCE: Duration = Duration::from_secs(5);
 
 impl LineServer {
-    /// Serves the next entries. `heads` is a recent survey of each lane's first entry, which tells how deep to read.
-    /// False if another instance is serving.
-    pub async fn serve_a_round(&self, heads: &Survey) -> Result<bool, SaleError> {
-        let Some(lock) = self.lock.try_acquire().await.map_err(unavailable)? else { return Ok(false) };
+    /// Serves the next entries. About this many `lanes` have one that fits, which tells how deep to read.
+    pub async fn serve_a_round(&self, lanes: usize) -> Result<(), SaleError> {
+        let lock = self.lock.acquire_within(STEP_PATIENCE).await.map_err(unavailable)?;
         let epoch = self.begin_turn(Instant::now() + STEP_PATIENCE).await?;
-        let depth = Depth::ByLane(heads.worth_reading());
-        let earlier = self.segments.survey(&depth, Ack::Barrier).await?;
-        let survey = self.segments.survey(&depth, Ack::Barrier).await?;
-        let winners = if survey.wait() == Some(0) { survey.winners(&earlier) } else { Vec::new() };
+        if let Some((rules_version, round)) = self.choose_a_round(lanes).await? {
+            let (deadline, round) = (Instant::now() + STEP_PATIENCE, Arc::new(round));
+            self.tell_the_first_segment(Command::BeginRound { epoch, rules_version, round: round.clone() }, deadline)
+                .await?;
+            self.finish(&round, epoch, Instant::now() + STEP_PATIENCE).await?;
+        }
+        let _advisory = lock.release().await;
+        Ok(())
+    }
 
+    /// Returns once every round that has been stored so far is over.
+    pub async fn see_the_round_out(&self) -> Result<(), SaleError> {
+        if self.segments.at(0).stored.round().await?.is_some() {
+            let lock = self.lock.acquire_within(STEP_PATIENCE).await.map_err(unavailable)?;
+            self.begin_turn(Instant::now() + STEP_PATIENCE).await?;
+            let _advisory = lock.release().await;
+        }
+        Ok(())
+    }
+
+    /// With the version of the rules by which it was chosen.
+    async fn choose_a_round(&self, lanes: usize) -> Result<Option<(u64, Round)>, SaleError> {
+        let standing = self.segments.standing(Ack::Barrier).await?;
+        if standing.wait() != Some(0) {
+            return Ok(None);
+        }
+        let depth = standing.worth_reading(lanes);
+        let earlier = self.segments.survey(standing, depth).await?;
+        let survey = self.segments.survey(self.segments.standing(Ack::Barrier).await?, depth).await?;
+        let (version, round) = (survey.standing.rules().version, survey.round(&earlier));
+        Ok((survey.standing.wait() == Some(0) && !round.winners.is_empty()).then_some((version, round)))
+    }
+
+    /// Serves those of a stored round's winners who still wait, and then ends it.
+    pub(super) async fn finish(&self, round: &Round, epoch: u64, deadline: Instant) -> Result<(), SaleError> {
         // There are units for all the winners, so they need not be served in order.
-        let (deadline, rest) = (Instant::now() + STEP_PATIENCE, survey.pace().1);
-        let serve = |(segment, Entry { key, user, lane, .. }): (SegmentIndex, &Entry)| {
-            let (order, units) = (OrderRef { key: *key, user: user.clone() }, Units::of(lane.variant, lane.quantity));
-            let command = Command::Serve(Serve { order, turn: Turn { epoch, units }, rest });
+        let serve = |winner: &Winner| {
+            let Winner { segment, key, user, variant, quantity } = winner.clone();
+            let (order, turn) = (OrderRef { key, user }, Turn { epoch, units: Units::of(variant, quantity) });
+            let command = Command::Serve(Serve { order, turn, rest: round.rest });
             let mut attempt = Attempt::new(self.segments.at(segment), &self.transfers, command, deadline);
             async move { attempt.run_to_the_end().await }
         };
-        let outcomes = join_all(winners.into_iter().map(serve)).await;
+        let outcomes = join_all(round.winners.iter().map(serve)).await;
         let served = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Outcome::Changed(_)))).count();
         self.segments.metrics.served.increment(served as u64);
-        let _advisory = lock.release().await;
-        outcomes.into_iter().find_map(Result::err).map_or(Ok(true), Err)
+        for outcome in outcomes.into_iter().filter(|_| !planted!("line-round-ends-unfinished")) {
+            match outcome? {
+                Outcome::Overtaken => return Err(OVERTAKEN),
+                // The deletion may be given up, and the winner is then still owed the units.
+                Outcome::Refused(refusal @ Refusal::Deleting) => return Err(refusal.into()),
+                _ => {}
+            }
+        }
+        self.tell_the_first_segment(Command::EndRound { epoch }, deadline).await
     }
 
-    /// Writes the events of some entries of a closed line, whose fullest segment has this many lanes.
-    /// False if another instance is doing so.
-    pub async fn mark_some_as_missed(&self, most_lanes: usize) -> Result<bool, SaleError> {
-        let Ok(Some(lock)) = self.lock.try_acquire().await else { return Ok(false) };
-        let depth = Depth::Even(MISSED_AT_ONCE.div_ceil(most_lanes) as u64);
-        let Survey(lanes) = self.segments.survey(&depth, Ack::Primary).await?;
-        let marks = self.segments.iter().zip(lanes).map(|(segment, (_, heads))| {
-            let entries = heads.into_iter().flat_map(|head| head.entries).take(MISSED_AT_ONCE);
-            let orders = entries.map(|entry| OrderRef { key: entry.key, user: entry.user }).collect();
-            segment.worker.submit(Command::Expire(orders), None, Instant::now() + MARKING_PATIENCE)
-        });
-        try_join_all(marks).await?;
-        let _advisory = lock.release().await;
-        Ok(true)
+    async fn tell_the_first_segment(&self, command: Command, deadline: Instant) -> Result<(), SaleError> {
+        let served = self.segments.at(0).worker.submit(command, None, deadline).await?;
+        if served.outcome == Outcome::Done { Ok(()) } else { Err(OVERTAKEN) }
     }
 }

@@ -7,25 +7,25 @@ use std::sync::Arc;
 
 use futures_util::future::try_join_all;
 use rand::RngExt;
+use tokio::sync::MutexGuard;
 use tokio::time::Instant;
 
 use super::LineServer;
-use crate::ledger::{Command, Outcome, Refusal, Scope, Survey, Turn, Units, VariantIndex};
+use crate::ledger::{Command, Outcome, Refusal, Scope, Turn, Units, VariantIndex};
 use crate::lock::{self, Guard, Lock};
 use crate::random;
 use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
-use crate::sale::segment::Depth;
 use crate::sale::stock::{Attempt, Proof};
 use crate::store::Ack;
 
 /// The low bits of an epoch are random, so that two turns that begin together differ.
 const RANDOM_BITS: u32 = 20;
-const OVERTAKEN: SaleError = SaleError::Busy("the line is being served");
+pub const OVERTAKEN: SaleError = SaleError::Busy("the line is being served");
 
 /// Whether a request may take units of a product with a line.
-enum Clearance {
-    Granted(Turn, Guard<()>),
+enum Clearance<'a> {
+    Granted(Turn, (Guard<()>, MutexGuard<'a, ()>)),
     MustWait(VariantIndex),
     Lacking(Arc<Proof>),
 }
@@ -60,43 +60,55 @@ impl LineServer {
     }
 
     /// A request that `yields` gets no units that entries wait for.
-    async fn clear(&self, units: Units, yields: bool, deadline: Instant) -> Result<Clearance, SaleError> {
-        // The line is also looked at before the lock is taken, so that a crowd of refused swaps does not hold up the serving.
-        if yields && let Some(variant) = self.awaited(&units).await? {
-            return Ok(Clearance::MustWait(variant));
+    async fn clear(&self, units: Units, yields: bool, deadline: Instant) -> Result<Clearance<'_>, SaleError> {
+        // Most refusals are found before the lock is asked for, so that a crowd of them does not hold up the serving.
+        if let Some(refusal) = self.refusal(&units, yields).await? {
+            return Ok(refusal);
         }
+        let gate = self.gate.lock().await;
         let lock =
             self.lock.acquire_within(deadline.saturating_duration_since(Instant::now())).await.map_err(unavailable)?;
         let epoch = self.begin_turn(deadline).await?;
+        Ok(self.refusal(&units, yields).await?.unwrap_or(Clearance::Granted(Turn { epoch, units }, (lock, gate))))
+    }
+
+    async fn refusal(&self, units: &Units, yields: bool) -> Result<Option<Clearance<'static>>, SaleError> {
         // Count the stock before looking at the line. If no entry waits afterwards, none has a claim on those units.
         let proof = self.proofs.since(Instant::now(), Scope::of(units.variants())).await?;
-        if yields && let Some(variant) = self.awaited(&units).await? {
-            return Ok(Clearance::MustWait(variant));
+        if yields && !proof.rules.has_closed_its_line() {
+            let any_entry = units.variants().map(|variant| (variant, proof.rules.largest_entry(variant))).collect();
+            if let Some(head) = self.segments.fitting_lanes(&any_entry, &proof.rules, Ack::Barrier).await?.first() {
+                return Ok(Some(Clearance::MustWait(head.lane.variant)));
+            }
         }
-        Ok(match proof.lack(&units) {
-            Some(_) => Clearance::Lacking(proof),
-            None => Clearance::Granted(Turn { epoch, units }, lock),
+        Ok(proof.lack(units).map(|_| Clearance::Lacking(proof)))
+    }
+
+    /// Gives every segment a higher epoch, finishes the round that an earlier turn left, and returns the epoch.
+    pub(super) async fn begin_turn(&self, deadline: Instant) -> Result<u64, SaleError> {
+        let begin = async {
+            let epoch = self.fence(deadline).await?;
+            if !planted!("line-round-is-left-unfinished")
+                && let Some(round) = self.segments.at(0).stored.round().await?
+            {
+                self.finish(&round, epoch, deadline).await?;
+            }
+            Ok(epoch)
+        };
+        // None of this is the work of the request that wants the turn, so that request is not in doubt.
+        begin.await.map_err(|error| match error {
+            SaleError::OutcomeUnknown(cause) => SaleError::Unavailable(cause),
+            other => other,
         })
     }
 
-    /// One of these variants that entries wait for.
-    async fn awaited(&self, units: &Units) -> Result<Option<VariantIndex>, SaleError> {
-        let Survey(segments) = self.segments.survey(&Depth::Even(1), Ack::Barrier).await?;
-        let open = segments.iter().filter(|(segment, _)| !segment.rules.has_closed_its_line());
-        Ok(open.flat_map(|(_, heads)| heads).map(|head| head.lane.variant).find(|variant| units.get(*variant) > 0))
-    }
-
-    /// Gives every segment a higher epoch, and returns it. It takes no units, so it never leaves a request in doubt.
-    pub(super) async fn begin_turn(&self, deadline: Instant) -> Result<u64, SaleError> {
+    async fn fence(&self, deadline: Instant) -> Result<u64, SaleError> {
         let reads = self.segments.read(Scope::default(), Ack::Primary).await;
         let last = reads.into_iter().try_fold(0, |last, read| read.map(|read| read.epoch.max(last)))?;
         let epoch =
             ((last >> RANDOM_BITS) + 1) << RANDOM_BITS | random::draw(|it| it.random_range(0..1 << RANDOM_BITS));
         let fences = self.segments.iter().map(|segment| segment.worker.submit(Command::Fence(epoch), None, deadline));
-        let fenced = try_join_all(fences).await.map_err(|error| match error {
-            SaleError::OutcomeUnknown(cause) => SaleError::Unavailable(cause),
-            other => other,
-        })?;
+        let fenced = try_join_all(fences).await?;
         if fenced.iter().all(|served| served.outcome == Outcome::Fenced { epoch }) { Ok(epoch) } else { Err(OVERTAKEN) }
     }
 }

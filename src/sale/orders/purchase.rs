@@ -7,7 +7,7 @@ use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::Segment;
-use crate::sale::stock::{Attempt, Ending};
+use crate::sale::stock::{Attempt, Ending, PROOF_LIFETIME};
 use crate::sale::views::{OrderView, order_view};
 
 #[derive(Debug)]
@@ -38,7 +38,8 @@ pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: In
         units: product.units_of(&request.cart, deadline).await?,
         reference: request.reference.clone(),
         has_priority: request.has_priority,
-        sharers: product.segments.count() as u64,
+        sharers: product.segments.count() as u16,
+        proven_room: 0,
     };
     let buyer = Buyer { product, home: product.segments.home_of(&request.user), request, purchase, deadline };
     let outcome = match product.proofs.recent_refusal(&buyer.purchase, request.arrived, deadline).await {
@@ -83,13 +84,20 @@ impl Buyer<'_> {
         Box::pin(self.replay_or_refuse(refusal)).await
     }
 
-    /// Lets an entry past its segment's share of the line, if the other segments have not used theirs.
+    /// Gets the segment more room from a proof, and from a newer one whenever other entries have taken that room.
     async fn enter_if_the_line_has_room(&self, mut attempt: Attempt<'_>) -> Result<Outcome, SaleError> {
-        let proof = by_deadline(self.deadline, self.product.proofs.recent(Scope::default())).await;
-        if proof.map_err(|error| attempt.explain(error))?.lets_one_in() {
-            attempt.command = Command::Purchase(Purchase { sharers: 1, ..self.purchase.clone() });
+        let mut not_before = Instant::now() - PROOF_LIFETIME;
+        loop {
+            let proof = by_deadline(self.deadline, self.product.proofs.since(not_before, Scope::default())).await;
+            let room = proof.map_err(|error| attempt.explain(error))?.room_in(self.home.stored.index);
+            let proven_room = room.map_or(0, |(room, _)| room as u32);
+            attempt.command = Command::Purchase(Purchase { proven_room, ..self.purchase.clone() });
+            not_before = Instant::now();
+            match attempt.refuse_unless_settled(Refusal::LineFull).await? {
+                Outcome::Refused(Refusal::LineFull) if room.is_some_and(|(_, grows)| grows) => {}
+                outcome => return Ok(outcome),
+            }
         }
-        attempt.refuse_unless_settled(Refusal::LineFull).await
     }
 
     /// A retry's order is looked up after the proof, since that order may be the one that took the last unit.

@@ -1,11 +1,12 @@
 //! What two reads of every segment show of the whole product.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::time::Instant;
 
-use crate::ledger::{Counters, Levels, Purchase, Refusal, Rules, Snapshot, Timestamp, Units, VariantIndex};
+use crate::ledger::{
+    Counters, Levels, Purchase, Refusal, Room, Rules, SegmentIndex, Snapshot, Timestamp, Units, VariantIndex,
+};
 
 /// An upper bound on a product's free units, with the rules that were in force. Only a proof may refuse a buyer
 /// for lack of stock. [`Levels::from_passes`] has the arithmetic.
@@ -18,8 +19,8 @@ pub struct Proof {
     pub waiting: u64,
     /// Every segment has ended its part of the draw, for good.
     pub is_drawn: bool,
-    /// How many entries this proof has let past their segment's share of the line.
-    let_in: AtomicU64,
+    /// How many entries each segment had in the first pass.
+    waiting_before: Vec<u64>,
     made_at: Instant,
     /// At `made_at`, every segment's clock was between these.
     clocks: [Timestamp; 2],
@@ -45,7 +46,8 @@ impl Proof {
         let waiting = open_lines.map(|segment| segment.waiting).sum();
         let asked = if planted!("line-seed-is-shown-early") { &second[..1] } else { second };
         let is_drawn = asked.iter().all(|segment| segment.rules.line.as_ref().is_some_and(|line| line.drawn));
-        Self { levels, rules: newest.rules.clone(), waiting, is_drawn, let_in: 0.into(), made_at, clocks }
+        let waiting_before = first.iter().map(|segment| segment.waiting).collect();
+        Self { levels, rules: newest.rules.clone(), waiting, is_drawn, waiting_before, made_at, clocks }
     }
 
     pub fn now(&self) -> Timestamp {
@@ -65,10 +67,12 @@ impl Proof {
         self.refusal_by_rules(arrived, purchase.has_priority).or_else(for_stock)
     }
 
-    /// Whether the whole line has room for one more entry, counting the entries that this proof has already let in.
-    pub fn lets_one_in(&self) -> bool {
-        let capacity = self.rules.line.as_ref().map_or(0, |line| line.settings.capacity.get());
-        self.waiting + self.let_in.fetch_add(1, Ordering::Relaxed) < capacity
+    /// How many entries a segment may have, and whether a later proof could allow more. `None` if the line is full.
+    pub fn room_in(&self, segment: SegmentIndex) -> Option<(u64, bool)> {
+        let capacity = self.rules.line.as_ref()?.settings.capacity;
+        let room = Room::of(capacity, self.waiting_before.len() as u64);
+        let is_full = self.waiting >= capacity.get() && !planted!("line-is-never-full");
+        (!is_full).then(|| (room.after_a_proof(self.waiting_before[usize::from(segment)]), room.grows()))
     }
 
     /// The refusal for a variant of which the whole product lacks these units, if there is one.

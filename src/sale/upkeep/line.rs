@@ -11,11 +11,12 @@ use tokio::time::sleep;
 
 use super::Upkeep;
 use super::watch::Watch;
-use crate::ledger::Timestamp;
+use crate::ledger::{Scope, Timestamp};
 use crate::sale::catalog::Listing;
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
-use crate::sale::segment::Depth;
+use crate::sale::line::Step;
+use crate::sale::segments::{Progress, Segments};
 use crate::store::Ack;
 
 /// After a round, so that an open queue is served in batches and its segments' locks are mostly free.
@@ -26,11 +27,11 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 
 /// Runs until the line has closed and is empty, or the product is gone or halted.
 pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
-    let mut has_warned = false;
+    let (mut has_warned, mut idle_since) = (false, None);
     while let (Some(upkeep), Some(listing)) = (upkeep.upgrade(), watch.listing.upgrade()) {
         // Listen before the look, so that what happens during the look is not missed.
         let (in_use, new_rules) = (watch.in_use.notified(), Arc::clone(&listing.rules.news).notified_owned());
-        let pause = Box::pin(move_on(&upkeep, &listing)).await.unwrap_or_else(|error| {
+        let pause = Box::pin(move_on(&upkeep, &listing, &mut idle_since)).await.unwrap_or_else(|error| {
             if matches!(error, SaleError::Unreadable(_)) && !std::mem::replace(&mut has_warned, true) {
                 tracing::warn!(product = ?&*listing.blueprint.id, "the line cannot be served: {error}");
             }
@@ -48,52 +49,80 @@ pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
 }
 
 /// Takes the line's next step, and returns how long to pause, or `None` once there will be no more steps.
-async fn move_on(upkeep: &Arc<Upkeep>, listing: &Arc<Listing>) -> Result<Option<Duration>, SaleError> {
+/// `idle_since` is how far the segments had come when a look last found nobody to serve.
+async fn move_on(
+    upkeep: &Arc<Upkeep>,
+    listing: &Arc<Listing>,
+    idle_since: &mut Option<Progress>,
+) -> Result<Option<Duration>, SaleError> {
     let (rules, now) = (listing.rules.get(Clone::clone), Timestamp(upkeep.catalog.resources.store.clock()?));
-    if rules.halt.is_some() {
-        return Ok(None);
-    }
+    let Some(line) = rules.line.as_ref().filter(|_| rules.halt.is_none()) else { return Ok(None) };
     // The flag stays set if the look fails, since whoever is next in line is then not served.
     listing.line_has_work.store(rules.refusal(now, false).is_none(), Ordering::Relaxed);
+    let (id, product) = (&listing.blueprint.id, listing.product_in_passing());
+    if line.closed {
+        let segments = product.segments.read_durably(Scope::default()).await?;
+        let is_closed_everywhere = segments.iter().all(|segment| segment.rules.has_closed_its_line());
+        let step = if is_closed_everywhere { product.line.mark_some_as_missed(&rules).await? } else { Step::Left };
+        return Ok(pause_after(step));
+    }
+    if !line.has_no_spares {
+        return match pause_after(product.line.end_some_spares(&rules).await?) {
+            None => lifecycle::note_no_spares(&upkeep.catalog, id).await.map(|()| Some(ROUND_PAUSE)),
+            pause => Ok(pause),
+        };
+    }
     if rules.advanced(now).is_some() {
-        return lifecycle::advance_line(&upkeep.catalog, &listing.blueprint.id, now).await.map(|()| Some(ROUND_PAUSE));
+        return lifecycle::advance_line(&upkeep.catalog, id, now).await.map(|()| Some(ROUND_PAUSE));
     }
     let until_next = [rules.opens_at, rules.closes_at].into_iter().flatten().filter(|time| *time > now).min();
     let idle =
         until_next.map_or(LONGEST_PAUSE, |time| Duration::from_millis(time.0.abs_diff(now.0)).min(LONGEST_PAUSE));
-    if rules.has_closed_its_line() {
-        return mark_some_as_missed(listing).await;
-    }
-    if rules.paused || rules.line.is_some_and(|line| line.awaits_its_draw()) {
+    if rules.paused || line.awaits_its_draw() {
         return Ok(Some(idle));
     }
-
-    // The last look goes through the barrier, or a failover could undo a round and leave its entries unwatched.
-    let ack = if listing.activity.goes_on() { Ack::Primary } else { Ack::Barrier };
-    let heads = listing.product_in_passing().segments.survey(&Depth::Even(1), ack).await?;
-    if !heads.has_work() {
-        listing.line_has_work.store(false, Ordering::Relaxed);
-        return Ok(Some(idle));
-    }
-    let pause = match heads.wait() {
-        Some(0) => {
-            upkeep.announced(listing).await;
-            if listing.product().line.serve_a_round(&heads).await? { ROUND_PAUSE } else { RETRY_PAUSE }
-        }
-        Some(rest) => Duration::from_millis(rest),
-        None => RETRY_PAUSE,
-    };
-    Ok(Some(pause.min(idle)))
+    let pause = serve(upkeep, listing, &product.segments, idle_since).await?;
+    listing.line_has_work.store(pause.is_some(), Ordering::Relaxed);
+    Ok(Some(pause.map_or(idle, |pause| pause.min(idle))))
 }
 
-async fn mark_some_as_missed(listing: &Listing) -> Result<Option<Duration>, SaleError> {
-    let product = listing.product_in_passing();
-    let heads = product.segments.survey(&Depth::Even(1), Ack::Barrier).await?;
-    if !heads.segments().all(|segment| segment.rules.has_closed_its_line()) {
+/// Serves a round if one is due. Returns how long to pause, or `None` if nobody can be served.
+async fn serve(
+    upkeep: &Arc<Upkeep>,
+    listing: &Arc<Listing>,
+    segments: &Segments,
+    idle_since: &mut Option<Progress>,
+) -> Result<Option<Duration>, SaleError> {
+    // The last look goes through the barrier, or a failover could undo a round and leave its entries unwatched.
+    let ack = if listing.activity.goes_on() { Ack::Primary } else { Ack::Barrier };
+    let progress = segments.progress(ack).await?;
+    // No news comes when rules that this instance knows already reach the segments.
+    if !progress.has_everywhere(listing.rules.get(|rules| rules.version)) && !planted!("line-sleeps-through-new-rules")
+    {
         return Ok(Some(RETRY_PAUSE));
     }
-    let Some(most_lanes) = heads.0.iter().map(|(_, lanes)| lanes.len()).max().filter(|lanes| *lanes > 0) else {
+    if idle_since.as_ref() == Some(&progress) {
         return Ok(None);
-    };
-    Ok(Some(if product.line.mark_some_as_missed(most_lanes).await? { ROUND_PAUSE } else { RETRY_PAUSE }))
+    }
+    let standing = segments.standing(ack).await?;
+    let lanes = segments.fitting_lanes(&standing.servable(), standing.rules(), ack).await?.len();
+    *idle_since = (lanes == 0).then_some(progress);
+    Ok(match standing.wait() {
+        _ if lanes == 0 => None,
+        Some(0) => {
+            upkeep.announced(listing).await;
+            listing.product().line.serve_a_round(lanes).await?;
+            Some(ROUND_PAUSE)
+        }
+        Some(rest) => Some(Duration::from_millis(rest)),
+        None => Some(RETRY_PAUSE),
+    })
+}
+
+fn pause_after(step: Step) -> Option<Duration> {
+    match step {
+        Step::Taken => Some(ROUND_PAUSE),
+        Step::Left => Some(RETRY_PAUSE),
+        Step::NoneNeeded => None,
+    }
 }

@@ -20,6 +20,7 @@ pub fn order_view(product: &Product, segment: SegmentIndex, order: Order) -> Ord
         expires_at: order.expires_at,
         reference: order.reference,
         refunded: order.refunded,
+        superseded: order.superseded,
         metadata: order.metadata,
         priority: order.place.is_some_and(|place| place.priority),
         drawn: order.place.map(|place| place.arrived.is_none()),

@@ -30,6 +30,9 @@ pub struct OrderView {
     /// It was cancelled after it had been confirmed.
     #[serde(default, skip_serializing_if = "is_false")]
     pub refunded: bool,
+    /// It was an entry, and was cancelled because another of its user's was served and left it no room.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub superseded: bool,
     /// Only for admins.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,

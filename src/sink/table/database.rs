@@ -147,6 +147,7 @@ impl Database {
             (&quantities, Type::INT4_ARRAY),
             (&unshown, Type::TEXT_ARRAY),
             (&page.marks.iter().map(Mark::as_str).collect::<Vec<_>>(), Type::TEXT_ARRAY),
+            (&column(&orders, |order| order.superseded), Type::BOOL_ARRAY),
         ];
         Ok(!self.query(include_str!("write.sql"), &parameters).await?.is_empty())
     }

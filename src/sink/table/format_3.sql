@@ -15,3 +15,5 @@ CREATE INDEX seckill_orders_of_deleted_products ON seckill_orders (product_id) W
 -- For a restore: what the API does not show of an order, and how far the sink has seen each segment come.
 ALTER TABLE seckill_orders ADD COLUMN unshown jsonb;
 ALTER TABLE seckill_sink_progress ADD COLUMN marks text[];
+
+ALTER TABLE seckill_orders ADD COLUMN superseded boolean NOT NULL DEFAULT false;

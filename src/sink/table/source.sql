@@ -5,7 +5,7 @@ DECLARE orders CURSOR FOR
 SELECT json_strip_nulls(json_build_object('order', json_build_object(
     'order_id', order_id, 'user_id', user_id, 'quantity', quantity, 'status', status, 'version', version,
     'created_at', created_at, 'updated_at', updated_at, 'expires_at', expires_at, 'reference', reference,
-    'refunded', refunded, 'metadata', metadata,
+    'refunded', refunded, 'superseded', superseded, 'metadata', metadata,
     'items', (
         SELECT json_agg(json_build_object('variant', variant, 'quantity', item.quantity))
         FROM seckill_order_items item WHERE item.order_id = seckill_orders.order_id AND item.quantity > 0

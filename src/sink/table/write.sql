@@ -1,6 +1,7 @@
 -- Moves a product's cursor and stores the orders that it passed, or does neither.
 -- $1 format, $2 product, $3 old cursor, $4 new cursor, $5 lag, $6 checked at, $7 to $20 the orders'
---   columns, $21 to $23 their items' columns, $24 the orders' `unshown`, $25 the segments' marks.
+--   columns, $21 to $23 their items' columns, $24 the orders' `unshown`, $25 the segments' marks,
+--   $26 the orders' `superseded`.
 -- Returns a row, unless another sink has moved the cursor or changed the format.
 -- Twice or late: no effect once the cursor has moved on. Until then it stores what was true at $6.
 WITH moved AS (
@@ -18,16 +19,16 @@ WITH moved AS (
 ), written AS (
     INSERT INTO seckill_orders AS stored
         (product_id, order_id, user_id, quantity, status, segment, version, created_at, updated_at, expires_at, reference,
-         refunded, metadata, priority, drawn, unshown, change_number)
+         refunded, metadata, priority, drawn, unshown, superseded, change_number)
     SELECT product_id, new.*
     FROM numbered, unnest($7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18::jsonb[], $19, $20,
-        $24::jsonb[],
+        $24::jsonb[], $26,
         ARRAY(SELECT generate_series(last_before + 1, last_before + cardinality($7)))) AS new
     ON CONFLICT (order_id) DO UPDATE
     SET quantity = excluded.quantity, status = excluded.status, version = excluded.version,
         created_at = excluded.created_at, updated_at = excluded.updated_at, expires_at = excluded.expires_at,
         reference = excluded.reference, refunded = excluded.refunded, metadata = excluded.metadata,
-        unshown = excluded.unshown, change_number = excluded.change_number
+        unshown = excluded.unshown, superseded = excluded.superseded, change_number = excluded.change_number
     -- As `recency` in ledger/recovery/merge.rs. Format 1 did not store which cancelled orders had been paid.
     WHERE (stored.status = 'confirmed' OR coalesce(stored.refunded, stored.status = 'cancelled'), stored.version, stored.updated_at)
         < (excluded.status = 'confirmed' OR excluded.refunded, excluded.version, excluded.updated_at)

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::job::Job;
 use super::limits::BatchLimits;
-use crate::ledger::{Command, Credit, Outcome, Reads, Snapshot, Timestamp, VariantIndex};
+use crate::ledger::{Command, Credit, OrderKey, Outcome, Reads, Snapshot, Timestamp, VariantIndex};
 use crate::sale::error::SaleError;
 use crate::sale::queue::Queue;
 use crate::sale::segment::stored::PAGE;
@@ -29,6 +29,8 @@ pub struct Batch {
     pub answered: usize,
     /// Variants that its orders turned out to have, beyond those that its commands name.
     unforeseen: BTreeSet<VariantIndex>,
+    /// The other entries that its winners turned out to have.
+    spares: BTreeSet<OrderKey>,
 }
 
 impl Batch {
@@ -83,14 +85,19 @@ impl Batch {
         let mut reads = Reads::default();
         self.jobs.iter().for_each(|job| reads.add(&job.command, job.credits()));
         reads.variants.add(self.unforeseen.iter().copied());
+        reads.orders.extend(&self.spares);
         reads
     }
 
-    /// Whether the snapshot lacks the counters of a variant that its orders have. The next read will have them.
+    /// Whether the snapshot lacks the counters of a variant that its orders have, or a winner's other entries. The next
+    /// read will have them.
     pub fn must_read_again(&mut self, snapshot: &Snapshot) -> bool {
         let unread = snapshot.unread_variants();
         self.unforeseen.extend(&unread);
-        !unread.is_empty()
+        let winners = self.jobs.iter().filter_map(|job| job.command.ends_spares_of());
+        let spares_before = self.spares.len();
+        self.spares.extend(winners.flat_map(|user| snapshot.unread_entries(user)));
+        !unread.is_empty() || self.spares.len() > spares_before
     }
 
     pub fn earliest_deadline(&self) -> Option<Instant> {
@@ -140,6 +147,7 @@ impl Batch {
     /// `now` is when these outcomes were decided.
     pub fn answer(&mut self, outcomes: Vec<Outcome>, now: Timestamp) {
         self.unforeseen.clear();
+        self.spares.clear();
         self.found_redis_full.take_if(|found| found.elapsed() > FULL_FOR);
         for (job, outcome) in std::mem::take(&mut self.jobs).into_iter().zip(outcomes) {
             if job.is_settled_by(&outcome, now) {
@@ -155,5 +163,6 @@ impl Batch {
     pub fn fail(&mut self, error: &SaleError) {
         let certain = self.jobs.extract_if(.., |job| !job.is_in_doubt());
         certain.for_each(|job| job.answer(Err(error.clone())));
+        self.spares.clear();
     }
 }

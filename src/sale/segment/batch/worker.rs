@@ -69,10 +69,7 @@ impl Worker {
         delivery: Option<Delivery>,
         deadline: Instant,
     ) -> Result<Served, SaleError> {
-        // The commands of a transfer or a turn go to the front of the queue, since many buyers wait for each.
-        let goes_first =
-            delivery.is_some() || matches!(command, Command::Debit { .. } | Command::Fence(_) | Command::Serve(_));
-        let is_purchase = command.is_purchase();
+        let (goes_first, is_purchase) = (delivery.is_some() || command.goes_first(), command.is_purchase());
         let (job, handle) = Job::new(command, delivery, deadline);
         let worker = || Arc::clone(self).work();
         if goes_first {

@@ -1,31 +1,38 @@
--- Reads the head of each lane of a segment's line, at one instant with its counters. The work grows
---   with the number of lanes, and not with their length.
--- Further ARGV: the bytes of the one variant to read and to sample, or ''; the entries to read of each lane;
---   then pairs of a lane and a number of its own. A lane is two bytes of variant, a length and that many bytes.
--- Reply: {the time in µs, all of stock, for each lane {its size, its first entries, {a position, the
---   entry there} for each sample}}.
+-- Reads the head of each lane that may be served, a page at a time. It steps over all other lanes unread.
+-- Further ARGV: the bytes from which to go on; how much to do, in entries; how many entries to read of each lane;
+--   a byte for each variant, with the largest quantity to read, or 255 for all.
+--   A lane is two bytes of variant, a length, and that many bytes, which begin with the quantity.
+-- Reply: {how often entries have changed lanes, where the next page begins or nil, each lane's first entries}.
 -- Twice or late: it only reads, inside if_whole of guard.lua.
-local variant, depths = ARGV[2], {}
-for at = 4, #ARGV, 2 do depths[ARGV[at]] = ARGV[at + 1] end
+local from, work_left, depth, largest = ARGV[2], tonumber(ARGV[3]), ARGV[4], ARGV[5]
+local WORK_OF_A_STEP = 3
 
-local function count_before(bytes) return redis.call('ZLEXCOUNT', KEYS[7], '-', '(' .. bytes) end
-local function entry_at(position) return redis.call('ZRANGE', KEYS[7], position, position)[1] end
-
-local lanes, start = {}, count_before(variant)
-local first = entry_at(start)
-while first and string.sub(first, 1, #variant) == variant do
-  local lane = string.sub(first, 1, 3 + string.byte(first, 3))
-  -- No rank begins with the byte 255. A damaged entry that does must not keep this loop from ending.
-  local size = math.max(1, count_before(lane .. '\255') - start)
-  local last, samples = math.min(size, depths[lane] or ARGV[3]) - 1, {}
-  lanes[#lanes + 1] = {size, redis.call('ZRANGE', KEYS[7], start, start + last), samples}
-  while variant ~= '' and last < size - 1 do
-    last = math.min(size - 1, last + 1 + math.floor(last / 4))
-    samples[#samples + 1] = {last, entry_at(start + last)}
-  end
-  start = start + size
-  first = entry_at(start)
+local function entries(first, last, count)
+  return redis.call('ZRANGE', KEYS[7], '[' .. first, last, 'BYLEX', 'LIMIT', 0, count)
 end
 
-local time = redis.call('TIME')
-return {time[1] * 1000000 + time[2], redis.call('HGETALL', KEYS[1]), lanes}
+local function start_of_the_next_wanted(variant)
+  local place = string.find(largest, '[^%z]', variant + 2)
+  return place and string.char(math.floor((place - 1) / 256), (place - 1) % 256)
+end
+
+local heads = {}
+while from and work_left > 0 do
+  local first = entries(from, '+', 1)[1]
+  if not first then from = nil break end
+  local high, low, length, quantity = string.byte(first, 1, 4)
+  local most = string.byte(largest, high * 256 + low + 1) or 0
+  if most == 0 then
+    from = start_of_the_next_wanted(high * 256 + low)
+  elseif quantity > most then
+    from = string.char(high, low, length + 1)
+  else
+    local lane = string.sub(first, 1, 3 + length)
+    -- No rank begins with the byte 255.
+    from = lane .. '\255'
+    heads[#heads + 1] = entries(lane, '(' .. from, depth)
+    work_left = work_left - #heads[#heads]
+  end
+  work_left = work_left - WORK_OF_A_STEP
+end
+return {tonumber(redis.call('HGET', KEYS[1], 'moves')) or 0, from or false, heads}

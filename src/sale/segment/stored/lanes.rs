@@ -1,55 +1,94 @@
 //! Reading a segment's line.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use redis::Value;
 
 use super::guard::reading_script;
 use super::{Stored, codec, layout};
-use crate::ledger::{Lane, LaneHead, Scope, Snapshot, VariantIndex};
+use crate::ledger::{Entry, LaneHead, Round, Run, Units};
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script};
 
 static LANES: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("lanes.lua")));
+static PLACES: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("places.lua")));
+static ROUND: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("round.lua")));
 
-/// What to read of each lane.
-pub enum Depth {
-    /// This many entries.
-    Even(u64),
-    /// This many of these lanes, and one of any other.
-    ByLane(BTreeMap<Lane, u64>),
-    /// Only one variant's lanes: this many entries, and samples of the rest.
-    Sampled(VariantIndex, u64),
+/// A quantity from this on has several bytes, and their order is not that of the quantities.
+const FIRST_LONG_QUANTITY: u64 = 128;
+
+/// A part of a segment's line, which one script has read.
+pub struct Page {
+    /// How often entries had changed lanes.
+    pub moves: u64,
+    /// Where the next page begins, unless this is the last.
+    pub next: Option<Vec<u8>>,
+    parts: Vec<Value>,
 }
 
-type StoredLane = (u64, Vec<Vec<u8>>, Vec<Value>);
+/// Which lanes to read, and how deep.
+pub struct Wanted {
+    depth: u64,
+    largest: Vec<u8>,
+}
+
+impl Wanted {
+    /// `largest` has the largest quantity of each variant. Some larger ones may be read too.
+    pub fn new(largest: &Units, depth: u64) -> Self {
+        let byte = |quantity: u64| if quantity < FIRST_LONG_QUANTITY { quantity as u8 } else { u8::MAX };
+        let variants = largest.variants().last().into_iter().flat_map(|last| 0..=last);
+        Self { depth, largest: variants.map(|variant| byte(largest.get(variant))).collect() }
+    }
+}
 
 impl Stored {
-    pub fn lanes_call(&self, depth: &Depth) -> Call {
-        let call = self.reading_call(&LANES);
-        match depth {
-            Depth::Even(count) => call.arg("").arg(count),
-            Depth::Sampled(variant, count) => call.arg(&variant.to_be_bytes()[..]).arg(count),
-            Depth::ByLane(counts) => counts.iter().fold(call.arg("").arg(1), |call, (lane, count)| {
-                let mut bytes = Vec::new();
-                layout::put_lane(&mut bytes, lane);
-                call.arg(bytes).arg(count)
-            }),
-        }
+    pub fn heads_call(&self, from: &[u8], page_size: usize, Wanted { depth, largest }: &Wanted) -> Call {
+        self.reading_call(&LANES).arg(from).arg((page_size, depth)).arg(&largest[..])
     }
 
-    pub fn lanes_of(&self, reply: Value, ack: Ack) -> Result<(Snapshot, Vec<LaneHead>), SaleError> {
-        let (time, stock, lanes): (u64, Value, Vec<Value>) = codec::parse(self.open(reply, ack)?.1)?;
-        let entry = |bytes: &Vec<u8>| layout::take_entry(bytes).ok_or_else(|| codec::damaged("an entry of the line"));
-        let sample = |sample| codec::parse(sample).and_then(|(position, bytes)| Ok((position, entry(&bytes)?.rank)));
-        let head = |lane| {
-            let (size, entries, samples): StoredLane = codec::parse(lane)?;
-            let entries: Vec<_> = entries.iter().map(entry).collect::<Result<_, _>>()?;
-            let lane = entries.first().ok_or_else(|| codec::damaged("a lane"))?.lane;
-            Ok(LaneHead { lane, size, entries, samples: samples.into_iter().map(sample).collect::<Result<_, _>>()? })
-        };
-        let heads = lanes.into_iter().map(head).collect::<Result<_, SaleError>>()?;
-        Ok((self.decode_stock(time, stock, &Scope::All)?, heads))
+    pub fn runs_call(&self, from: &[u8], page_size: usize) -> Call {
+        self.reading_call(&PLACES).arg(from).arg(page_size)
     }
+
+    pub fn page_of(&self, reply: Value, ack: Ack) -> Result<Page, SaleError> {
+        let (moves, next, parts) = codec::parse(self.open(reply, ack)?.1)?;
+        Ok(Page { moves, next, parts })
+    }
+
+    pub fn heads_of(&self, page: Page, wanted: &Wanted) -> Result<Vec<LaneHead>, SaleError> {
+        let head = |part| {
+            let entries = decode_entries(part)?;
+            let lane = entries.first().ok_or_else(|| codec::damaged("a lane"))?.lane;
+            Ok(LaneHead { segment: self.index, lane, is_cut: entries.len() as u64 == wanted.depth, entries })
+        };
+        page.parts.into_iter().map(head).collect()
+    }
+
+    /// Through the barrier.
+    pub async fn round(&self) -> Result<Option<Round>, SaleError> {
+        let reply = self.store.run(self.reading_call(&ROUND), Ack::Barrier).await?;
+        let text: String = codec::parse(self.open(reply, Ack::Barrier)?.1)?;
+        let decode = || serde_json::from_str(&text).map_err(|_| codec::damaged("the field `round`"));
+        (!text.is_empty()).then(decode).transpose()
+    }
+}
+
+impl Page {
+    pub fn into_runs(self) -> Result<Vec<Run>, SaleError> {
+        let sample = |sample| codec::parse(sample).and_then(|(step, entry)| Ok((step, decode_entry(entry)?.rank)));
+        let run = |part| {
+            let (entries, samples): (Value, Vec<Value>) = codec::parse(part)?;
+            let samples = samples.into_iter().map(sample).collect::<Result<_, SaleError>>()?;
+            Ok(Run { entries: decode_entries(entries)?, samples })
+        };
+        self.parts.into_iter().map(run).collect()
+    }
+}
+
+fn decode_entries(list: Value) -> Result<Vec<Entry>, SaleError> {
+    codec::parse::<Vec<Value>>(list)?.into_iter().map(decode_entry).collect()
+}
+
+fn decode_entry(entry: Value) -> Result<Entry, SaleError> {
+    layout::take_entry(&codec::parse::<Vec<u8>>(entry)?).ok_or_else(|| codec::damaged("an entry of the line"))
 }

@@ -27,6 +27,7 @@ enum Extra {
     Refunded,
     Place(Place),
     ItemsChangedIn(u32),
+    Superseded,
 }
 
 /// Begins an event. Its order follows.
@@ -61,6 +62,7 @@ impl Layout {
             refunded.then_some(Extra::Refunded),
             order.place.map(Extra::Place),
             order.items_changed_in.map(Extra::ItemsChangedIn),
+            order.superseded.then_some(Extra::Superseded),
         ];
         let extras: Vec<Extra> = extras.into_iter().flatten().collect();
         put(bytes, &(Head::long(*previous), key, user, units, rest, extras));
@@ -85,6 +87,7 @@ impl Layout {
             reference,
             metadata: Metadata::default(),
             refunded: is_short && self.implies_refund(status, version),
+            superseded: false,
             place: None,
         };
         for extra in if is_short { Vec::new() } else { take(bytes)? } {
@@ -94,6 +97,7 @@ impl Layout {
                 Extra::Refunded => order.refunded = true,
                 Extra::Place(place) => order.place = Some(place),
                 Extra::ItemsChangedIn(version) => order.items_changed_in = Some(version),
+                Extra::Superseded => order.superseded = true,
             }
         }
         Some(order)

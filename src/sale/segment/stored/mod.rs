@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use healing::{Condition, Finding};
 pub use holds::{Due, Holds};
 pub use keys::{Keys, key_of};
-pub use lanes::Depth;
+pub use lanes::{Page, Wanted};
 pub use last_event::last_event_calls;
 pub use reads::{PAGE, pages_up_to};
 pub use restoring::Step;

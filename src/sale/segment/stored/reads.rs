@@ -24,7 +24,7 @@ pub const PAGE: usize = 1_000;
 /// How many of a user's orders are listed.
 const NEWEST_ORDERS: usize = 100;
 /// Users in one script call, which may then read a hundred times as many orders.
-const USERS_IN_A_CALL: usize = 50;
+const USERS_IN_A_CALL: usize = 10;
 
 /// The event numbers from 1 to `last`, a page at a time.
 pub fn pages_up_to(last: u64) -> impl Iterator<Item = RangeInclusive<u64>> {

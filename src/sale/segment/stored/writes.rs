@@ -117,6 +117,10 @@ pub fn pack_writes(layout: Layout, writes: &Writes) -> Packer {
     ];
     let of_segment = of_segment.into_iter().filter_map(|(name, value)| Some((OfVariant(name, 0), value?)));
     packer.add("HSET", Key::Stock, counters.chain(of_segment), |row, (field, value)| _ = row.text(field).text(value));
+    packer.add("HSET", Key::Stock, &writes.round, |row, round| {
+        let json = round.as_ref().map(|round| serde_json::to_vec(round).expect("a round is plain data"));
+        row.bytes("round").bytes(json.unwrap_or_default());
+    });
 
     let totals = [(SENT, &writes.sent), (RECEIVED, &writes.received)].into_iter().flat_map(|(direction, totals)| {
         totals.iter().map(move |(peer, units)| (transfer_field(direction, *peer), units.to_string()))
@@ -171,6 +175,7 @@ fn pack_orders(layout: Layout, writes: &Writes, put_account: fn(&mut Vec<u8>, &A
     packer.add("ZADD", Key::Line, entries(true), |row, (entry, _)| {
         row.bytes("0").put(|bytes| layout::put_entry(bytes, entry));
     });
+    packer.add("HINCRBY", Key::Stock, writes.moves_entries.then_some(1), |row, one| _ = row.bytes("moves").text(one));
     packer
 }
 

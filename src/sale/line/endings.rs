@@ -1,0 +1,65 @@
+//! Ending the entries that will not be served: those that the close has left over, and format 2's spare ones.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use tokio::time::Instant;
+
+use super::LineServer;
+use crate::ledger::{Command, LaneHead, OrderRef, Rules, Units};
+use crate::lock::Lock;
+use crate::sale::error::SaleError;
+use crate::sale::segment::Segment;
+use crate::store::Ack;
+
+/// Entries of each segment that one step ends, which leaves room in its batch for confirms.
+const AT_ONCE: usize = 500;
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub enum Step {
+    Taken,
+    /// Another instance is at work.
+    Left,
+    NoneNeeded,
+}
+
+impl LineServer {
+    /// Writes the events of some entries of a line that every segment has closed.
+    pub async fn mark_some_as_missed(&self, rules: &Rules) -> Result<Step, SaleError> {
+        self.end_some(rules, |_| true, |orders| vec![Command::Expire(orders)]).await
+    }
+
+    /// Format 2 left a winner's spare entries in the line.
+    pub async fn end_some_spares(&self, rules: &Rules) -> Result<Step, SaleError> {
+        let commands = |orders: Vec<OrderRef>| orders.into_iter().map(Command::EndSpares).collect();
+        self.end_some(rules, |head| head.lane.is_of_spares(rules), commands).await
+    }
+
+    async fn end_some(
+        &self,
+        rules: &Rules,
+        is_to_end: impl Fn(&LaneHead) -> bool,
+        commands: impl Fn(Vec<OrderRef>) -> Vec<Command>,
+    ) -> Result<Step, SaleError> {
+        let all: Units = rules.variants.indexes().map(|variant| (variant, u32::MAX.into())).collect();
+        if !self.segments.heads(&all, 1, Ack::Barrier, &is_to_end).await?.iter().any(&is_to_end) {
+            return Ok(Step::NoneNeeded);
+        }
+        let Ok(Some(lock)) = self.lock.try_acquire().await else { return Ok(Step::Left) };
+        let heads = self.segments.heads(&all, AT_ONCE as u64, Ack::Primary, &is_to_end).await?;
+        let of_segment = |segment: &Segment| {
+            let own = heads.iter().filter(|head| head.segment == segment.stored.index && is_to_end(head));
+            let entries = own.flat_map(|head| &head.entries).take(AT_ONCE);
+            let orders: Vec<_> = entries.map(|entry| OrderRef { key: entry.key, user: entry.user.clone() }).collect();
+            if orders.is_empty() { Vec::new() } else { commands(orders) }
+        };
+        let mut endings = Vec::new();
+        for segment in self.segments.iter() {
+            let submit = |command| segment.worker.submit(command, None, Instant::now() + PATIENCE);
+            endings.extend(of_segment(segment).into_iter().map(submit));
+        }
+        try_join_all(endings).await?;
+        let _advisory = lock.release().await;
+        Ok(Step::Taken)
+    }
+}
