@@ -51,7 +51,7 @@ def parse_flags() -> argparse.Namespace:
         parser.error("--idle-products must not be negative, and --share must be from 0.001 to 1")
     if sys.platform != "linux":
         parser.error("it reads CPU time and memory from /proc, so it needs Linux")
-    oha = ["oha"] if {"latency", "overload", "webhooks"} & set(flags.sections) else []
+    oha = ["oha"] if {"latency", "overload", "webhooks", "wide-lines"} & set(flags.sections) else []
     for program in ["redis-server", "wrk", flags.seckill.resolve(), *oha]:
         if not shutil.which(program):
             parser.error(f"cannot find the program {program}")

@@ -1,8 +1,8 @@
 -- wrk's script: a new user, and a new 36-character key, in each request.
 -- Arguments: product, connections, the first user's number, most requests, most seconds, 'key' or
 -- 'no-key', 'confirm' to confirm each order, the items in a cart or 0, the number of variants, and
--- the tenths of the crowd that ask for the first variant alone; and perhaps a file with a header for
--- each of a few users, who then come again and again. A confirm carries SECKILL_ADMIN_TOKEN.
+-- the tenths of the crowd that ask for the first variant alone, the largest quantity; and perhaps a file
+-- with a header for each of a few users, who then come again and again. A confirm carries SECKILL_ADMIN_TOKEN.
 --
 -- wrk would abandon the requests in flight, whose orders are in the books. So this ends the run
 -- itself, once every request is answered. It has a response() only if it confirms, since
@@ -17,7 +17,7 @@ ffi.cdef([[
 local MONOTONIC, SIGINT = 1, 2
 -- Of one length, so that the head never changes.
 local USER = '{"product_id":"%s","user_id":"buyer-%%08d"'
-local ITEM = '{"variant":"%03d"}'
+local ITEM, ITEM_WITH_QUANTITY = '{"variant":"%03d"}', '{"variant":"%03d","quantity":%3d}'
 local KEY = ',"idempotency_key":"%08x-5ec0-4111-8000-%012x"'
 
 local time = ffi.new('struct timespec')
@@ -42,13 +42,14 @@ local function note_answer(status, _, body)
 end
 
 -- Made beforehand, so that they cost the load tool nothing.
-local function draw_carts(items, variants, tenths)
-  local drawn = {}
-  for index = 0, 9999 do
+local function draw_carts(items, variants, tenths, largest)
+  local drawn, form = {}, largest > 1 and ITEM_WITH_QUANTITY or ITEM
+  for index = 0, largest > 1 and 99999 or 9999 do
     local cart = {}
     for item = 1, items do
       local is_in_the_crowd = index % 10 < tenths
-      cart[item] = ITEM:format(is_in_the_crowd and 0 or math.random(tenths > 0 and 1 or 0, variants - 1))
+      local variant = is_in_the_crowd and 0 or math.random(tenths > 0 and 1 or 0, variants - 1)
+      cart[item] = form:format(variant, math.random(largest))
     end
     drawn[index] = items > 0 and ',"items":[' .. table.concat(cart, ',') .. ']' or ''
   end
@@ -56,13 +57,13 @@ local function draw_carts(items, variants, tenths)
 end
 
 function init(args)
-  carts = draw_carts(tonumber(args[8]), tonumber(args[9]), tonumber(args[10]))
+  carts = draw_carts(tonumber(args[8]), tonumber(args[9]), tonumber(args[10]), tonumber(args[11]))
   local body = USER:format(args[1]) .. '%s' .. (args[6] == 'key' and KEY or '') .. '}'
   local length = #body:format(0, carts[0], 0, 0)
   local head = 'POST /purchase HTTP/1.1\r\nHost: %s:%s\r\nContent-Type: application/json\r\nContent-Length: %d\r\n'
   template = head:format(wrk.host, wrk.port, length) .. '%s\r\n' .. body
-  if args[11] then
-    for line in io.lines(args[11]) do headers[#headers + 1] = line .. '\r\n' end
+  if args[12] then
+    for line in io.lines(args[12]) do headers[#headers + 1] = line .. '\r\n' end
   end
   busy, user, seconds = tonumber(args[2]), tonumber(args[3]) - 1, tonumber(args[5])
   last_user = user + tonumber(args[4])

@@ -74,6 +74,8 @@ class ClosedLoop(Tool):
     variants: int = 0
     # Of the crowd, that ask for the first variant. If any do, nobody else does.
     tenths_on_the_first: int = 0
+    # Each item's quantity is drawn from 1 to this.
+    largest: int = 1
     # A file with a header for each of a few users, who come again and again.
     returning: Path | None = None
 
@@ -82,7 +84,7 @@ class ClosedLoop(Tool):
         limit, connections = round(self.seconds) + 20, self.connections // shares
         flags = ("-t", 1, "-c", connections, "-d", limit, "--timeout", ANSWER_TIMEOUT, "-s", SCRIPT)
         habits = ("key" if self.with_key else "no-key", "confirm" if self.confirms else "no-confirm")
-        carts = (self.items, self.variants, self.tenths_on_the_first, *filter(None, [self.returning]))
+        carts = (self.items, self.variants, self.tenths_on_the_first, self.largest, *filter(None, [self.returning]))
         arguments = (product, connections, first_user, self.requests // shares, self.seconds, *habits, *carts)
         output = output_of("wrk", *map(str, (*flags, url, "--", *arguments)), seconds=2 * limit)
         tally = Tally(**json.loads(output.splitlines()[-1]))
@@ -130,3 +132,10 @@ class FixedRate(Tool):
 def polls_a_second(url: str, orders: list[str], seconds: float) -> float:
     flags = ("-t", 1, "-c", CONNECTIONS, "-d", max(1, round(seconds)), "-s", SCRIPT.with_name("polls.lua"))
     return float(output_of("wrk", *map(str, flags), url, "--", *orders, seconds=MOST_SECONDS).splitlines()[-1])
+
+
+def poll_steadily(urls: list[str], rate: int, seconds: float) -> None:
+    with open(os.memfd_create("urls"), "w") as file:
+        print(*urls, sep="\n", file=file, flush=True)
+        flags = ("--no-tui", "--worker-threads", 1, "-q", rate, "-z", f"{seconds}s", "--urls-from-file")
+        output_of("oha", *map(str, flags), f"/proc/{os.getpid()}/fd/{file.fileno()}", seconds=MOST_SECONDS)

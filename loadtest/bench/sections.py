@@ -14,6 +14,7 @@ from .scale import SINGLE_LOCK, scale_out, shapes
 from .service import Product
 from .stage import Durability, Stage
 from .turn import Arm, take_steps, take_turn
+from .wide_lines import wide_lines
 
 # Far more than is usual, since it is faster with a lock for most connections.
 REDISSON_SEGMENTS = Product(segments=192)
@@ -126,6 +127,7 @@ SECTIONS: dict[str, Callable[[Stage, Method], Section]] = {
     "spike": spike,
     "carts": carts,
     "line": line,
+    "wide-lines": wide_lines,
     "sign-in": sign_in,
     "webhooks": webhooks,
     "slow-lock": slow_lock,

@@ -47,6 +47,10 @@ def highest(*starts: str) -> Measure:
     return lambda section: [max(value for name, value in section.figures.items() if name.startswith(starts))]
 
 
+def lowest(*starts: str) -> Measure:
+    return lambda section: [min(value for name, value in section.figures.items() if name.startswith(starts))]
+
+
 def over(figure: str, other: str) -> Measure:
     return lambda section: [section.figures[figure] / section.figures[other]]
 
@@ -64,6 +68,8 @@ FAR_8, FAR_1 = (f"{cell(instances, is_far=True, confirms=False)}: default" for i
 WIDEST = "8 × primary: default"
 SERVED = "line: seconds from the opening until all are served"
 IDLE = "line: Redis commands a second, with nothing to serve"
+WIDE_IDLE = over("idle Redis commands a second: 5,000 lanes", "idle Redis commands a second: 1 lane")
+WIDE_POLLS = over("polls a second: 500 variants, polled", "polls a second: 1 lane")
 TARGETS = [
     at_least(12, "throughput", "orders a second, over the single lock", ratio(OURS, "single lock, replicated")),
     at_least(1.3, "throughput", "over the Lua peer, one instance", ratio(OURS, LUA)),
@@ -96,6 +102,11 @@ TARGETS = [
     at_most(400, "line", "Redis memory for each entry", highest("long line: Redis bytes"), " B"),
     at_most(100, "line", "the service's memory with the long line", highest("long line: MiB"), " MiB"),
     at_most(1.2, "line", "work with nothing to serve, long line over short", over(f"long {IDLE}", f"short {IDLE}")),
+    at_least(0.9, "wide-lines", "a light sale beside the worst line, over alone", lowest("the light sale")),
+    at_most(10, "wide-lines", "the longest script", highest("ms of the longest"), " ms"),
+    at_most(1.5, "wide-lines", "work with nothing to serve, 5,000 lanes over 1", WIDE_IDLE),
+    at_least(0.8, "wide-lines", "polls a second, 500 variants over 1", WIDE_POLLS),
+    at_most(1, "wide-lines", "first served of 5,000 lanes", highest("seconds until the first is served: 5,000"), " s"),
     at_least(0.85, "sign-in", "orders with JWKS and returning buyers, over none", ratio("JWKS", "no token")),
     at_least(5_000, "webhooks", "webhooks a second, to a local endpoint", highest("a second, to a local")),
     at_least(500, "webhooks", "to one that takes 100 ms", highest("a second, to one that")),
