@@ -62,6 +62,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-is-never-full", 124), // A proof gives a segment room in a line that has none.
     ("line-keeps-spare-entries", 96), // A winner's other entries wait on, and get another turn.
     ("line-pause-cuts-a-round-short", 92), // A change of rules answers while a round is still being served.
+    ("line-room-outlives-its-proof", 100), // A request that was held up still has the room that an old proof gave it.
     ("line-round-begins-under-new-rules", 92), // A round is stored though the rules that chose it have changed.
     ("line-round-ends-unfinished", 88), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 88), // A turn begins without finishing the stored round.

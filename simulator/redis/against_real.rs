@@ -85,6 +85,10 @@ fn essence(name: &str, reply: Reply) -> Reply {
             pairs.sort_by_key(|pair| pair[0].to_string());
             Reply::Array(pairs.concat())
         }
+        ("HKEYS", Reply::Array(mut items)) => {
+            items.sort_by_key(Reply::to_string);
+            Reply::Array(items)
+        }
         ("HSCAN", Reply::Array(mut parts)) => essence("HGETALL", parts.remove(1)),
         (_, reply) => reply,
     }

@@ -222,11 +222,10 @@ impl Judge<'_> {
         }
     }
 
-    /// Until an entry leaves, since a proof that is a moment old may then still give its segment that entry's room.
     fn check_the_capacity(&self) {
         let most = self.rules_during(&(0..=NEVER)).filter_map(|rules| Some(rules.line?.capacity)).max().unwrap_or(0);
-        let until = self.stories.iter().filter_map(Story::leaving).map(|left| left.from).min().unwrap_or(NEVER);
-        let waiting = self.stories.iter().filter(|story| story.versions[0].by < until).count() as i64;
+        let waiting_at = |at: Moment| self.stories.iter().filter(|story| story.surely_waits(&(at..=at))).count();
+        let waiting = self.stories.iter().map(|story| waiting_at(story.versions[0].by + 1)).max().unwrap_or(0) as i64;
         let allowed = most + (most / 10).max(self.product.segments.into());
         demand!(waiting <= allowed, "a line keeps to its capacity", "{waiting} waited, under a capacity of {most}");
     }

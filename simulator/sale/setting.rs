@@ -254,6 +254,14 @@ const THEMES: &[Theme] = &[
         storm: |storm| storm.delays(Harm::LateRequest, 40..=480) && storm.is_long(),
         ..PLAIN
     },
+    Theme {
+        name: "a line that is full",
+        product: |product| product.has_line() && !product.has_a_long_line() && product.segments > 1,
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && cast.often(Deed::Cancel),
+        aim: &[Kind::LockAndRead],
+        storm: |storm| storm.delays(Harm::LateRequest, 200..=1_400) && storm.is_long(),
+        ..PLAIN
+    },
 ];
 
 fn theme(seed: u64) -> Option<&'static Theme> {

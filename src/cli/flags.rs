@@ -9,7 +9,7 @@ use bytesize::{ByteSize, GIB};
 use super::access_flags::AccessFlags;
 use super::log::LogFlags;
 use super::redis_flags::POLICY;
-use crate::sale::{LINE_PAGE, Options, Sales, start_redis_threads};
+use crate::sale::{Options, SCRIPT_PAGE, Sales, start_redis_threads};
 use crate::store::{Durability, Policy, Seeds, Servers, Store};
 use crate::telemetry;
 use crate::threads::Threads;
@@ -82,7 +82,7 @@ impl ServiceFlags {
             simulated_work,
             does_upkeep: true,
             journal_size,
-            line_page: LINE_PAGE,
+            script_page: SCRIPT_PAGE,
             callers: Some(Threads::current()),
         };
         Ok(Sales::open(Store::open(redis, policy, start_redis_threads()?), options))

@@ -13,7 +13,7 @@ use super::log::LogFlags;
 use super::redis_flags::{POLICY, RedisFlags};
 use super::signals::stop_requested;
 use crate::postgres::Target;
-use crate::sale::{LINE_PAGE, Options, Sales};
+use crate::sale::{Options, SCRIPT_PAGE, Sales};
 use crate::sink::webhook::{self, Endpoint, EventType, Start, Webhook};
 use crate::sink::{self, Progress, table};
 use crate::store::{Durability, Policy, Seeds, Servers, Store};
@@ -118,7 +118,7 @@ async fn open_sales(seeds: Seeds, durability: Durability) -> Result<Arc<Sales>> 
         simulated_work,
         does_upkeep: false,
         journal_size: 0,
-        line_page: LINE_PAGE,
+        script_page: SCRIPT_PAGE,
         callers: None,
     };
     let sales = Sales::open(Store::open(seeds, policy, Threads::current()), options);

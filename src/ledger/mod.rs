@@ -21,7 +21,7 @@ pub use deciding::guess::{Conditions, Guess, guess, likely_snapshot};
 pub use deciding::snapshot::{Reads, Scope, Snapshot, Writes};
 pub use line::entry::{Entry, Lane, Place, Rank, Waiting};
 pub use line::places::{Places, Run, Tally};
-pub use line::room::Room;
+pub use line::room::{Room, RoomGrant};
 pub use line::serving::{LaneHead, Round, Standing, Survey, Winner};
 pub use line::settings::{Line, LineChange, LineSettings, Seed};
 pub use recovery::halt::{Halt, HaltCause, Loss};

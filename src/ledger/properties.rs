@@ -320,7 +320,7 @@ fn commands_for(index: u8, requests: &[Request], seen: &Snapshot) -> Vec<Command
                 reference: None,
                 has_priority: false,
                 sharers: 1,
-                proven_room: 0,
+                granted_room: None,
             })
         }),
         Request::Amend { user, key, units, refund } => change(

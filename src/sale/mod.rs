@@ -54,7 +54,7 @@ pub use error::SaleError;
 pub use lifecycle::Deletion;
 pub use orders::{PurchaseRequest, Purchased};
 pub use reports::{Cursor, Export};
-pub use resources::{LINE_PAGE, Options, start_redis_threads};
+pub use resources::{Options, SCRIPT_PAGE, start_redis_threads};
 pub use sales::{Freshness, Sales};
 #[cfg(feature = "tools")]
 pub use stock::PROOF_LIFETIME;

@@ -15,8 +15,8 @@ use crate::threads::Threads;
 /// Calls to Redis need about a quarter of the CPU that HTTP does.
 const CORES_FOR_EACH_THREAD: usize = 4;
 
-/// A script that reads this much of a line takes about 2 ms.
-pub const LINE_PAGE: usize = 1_000;
+/// A script that reads this much of a line takes about 1 ms.
+pub const SCRIPT_PAGE: usize = 600;
 
 #[derive(Clone)]
 pub struct Options {
@@ -28,8 +28,8 @@ pub struct Options {
     pub does_upkeep: bool,
     /// How many bytes of its latest commits the instance keeps, to put back what Redis loses.
     pub journal_size: usize,
-    /// About how many entries of a line one script reads.
-    pub line_page: usize,
+    /// About how many entries of a line, or totals of transfers, one script reads.
+    pub script_page: usize,
     /// The threads that send the requests, if they are not the store's.
     pub callers: Option<Threads>,
 }

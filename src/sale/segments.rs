@@ -12,6 +12,9 @@ use crate::ledger::{Mark, Reads, Scope, SegmentIndex, Snapshot, Summary, UserId}
 use crate::store::{Ack, Call, StoreError};
 use crate::telemetry::{LazyMetrics, ProductMetrics};
 
+/// A script reads this many totals of transfers in the time of one entry of a line.
+const TOTALS_FOR_AN_ENTRY: usize = 4;
+
 pub struct Segments {
     pub blueprint: Arc<Blueprint>,
     pub rules: Arc<KnownRules>,
@@ -97,7 +100,12 @@ impl Segments {
     }
 
     pub async fn summaries(&self, ack: Ack) -> Vec<Result<Summary, SaleError>> {
-        let replies = self.run::<Value>(Stored::summary_call, ack).await;
-        self.stored().zip(replies).map(|(segment, reply)| segment.summary_of(reply?, ack)).collect()
+        let page = TOTALS_FOR_AN_ENTRY * self.resources.options.script_page;
+        let replies = self.run::<Value>(|segment| segment.summary_call(page), ack).await;
+        let mut summaries = Vec::new();
+        for (segment, reply) in self.stored().zip(replies) {
+            summaries.push(async { segment.summary_of(reply?, ack).await }.await);
+        }
+        summaries
     }
 }

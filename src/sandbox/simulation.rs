@@ -64,7 +64,7 @@ impl Instance {
             does_upkeep: true,
             journal_size: 1 << 20,
             // So that even a line of two lanes takes several pages.
-            line_page: 1,
+            script_page: 1,
             callers: None,
         };
         let access = Access { admins: Admins::with_token(Some(ADMIN_TOKEN)), trust_user_id: true, ..Access::default() };

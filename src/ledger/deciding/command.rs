@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::{
-    EntriesPerUser, Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, Room, Round, SegmentIndex,
-    Timestamp, Units, UserId, VariantIndex,
+    EntriesPerUser, Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, Room, RoomGrant, Round,
+    Rules, SegmentIndex, Timestamp, Units, UserId, VariantIndex,
 };
 
 /// What a segment can be asked to do. Each can be run again after an unknown outcome. A second
@@ -66,8 +66,7 @@ pub struct Purchase {
     pub has_priority: bool,
     /// Among how many segments the line's capacity is shared.
     pub sharers: u16,
-    /// How many entries a proof lets its segment have, or 0 without one.
-    pub proven_room: u32,
+    pub granted_room: Option<Box<RoomGrant>>,
 }
 
 /// A confirm, a cancel or an amendment.
@@ -186,7 +185,8 @@ impl Command {
     /// Whether it moves stock or depends on a turn, which only the lock's holder may do.
     pub fn needs_the_lock(&self) -> bool {
         match self {
-            Self::Purchase(_) | Self::Expire(_) => false,
+            Self::Purchase(purchase) => purchase.granted_room.as_ref().is_some_and(|grant| grant.lapses()),
+            Self::Expire(_) => false,
             Self::Change(change) => change.turn.is_some(),
             Self::Restock(_) | Self::Debit { .. } | Self::ApplyCredits | Self::EndSpares(_) => true,
             Self::Fence(_) | Self::BeginRound { .. } | Self::Serve(_) | Self::EndRound { .. } => true,
@@ -201,11 +201,16 @@ impl Command {
         )
     }
 
-    /// The user whose spare entries it ends.
-    pub fn ends_spares_of(&self) -> Option<&UserId> {
+    /// The users whose spare entries it ends.
+    ///
+    /// In a line that format 2 stored, a user's spare entries must end before the user gives units back, or those
+    /// entries would fit again and get a second turn.
+    pub fn ends_spares_of(&self, rules: &Rules) -> Vec<&UserId> {
         match self {
-            Self::Serve(Serve { order, .. }) | Self::EndSpares(order) => Some(&order.user),
-            _ => None,
+            Self::Serve(Serve { order, .. }) | Self::EndSpares(order) => vec![&order.user],
+            Self::Change(change) if rules.may_have_spares() => vec![&change.seen.user],
+            Self::Expire(orders) if rules.may_have_spares() => orders.iter().map(|order| &order.user).collect(),
+            _ => Vec::new(),
         }
     }
 
@@ -230,7 +235,9 @@ impl Command {
     pub fn weight(&self) -> usize {
         match self {
             Self::Expire(orders) => orders.len(),
+            // Each of its user's other entries may end, or move to another lane.
             Self::Serve(_) | Self::EndSpares(_) => EntriesPerUser::MAX.get() as usize,
+            Self::Change(change) if change.seen.place.is_some() => EntriesPerUser::MAX.get() as usize,
             _ => 1,
         }
     }
@@ -238,8 +245,9 @@ impl Command {
 
 impl Purchase {
     /// How many entries its segment may have before it is turned away.
-    pub fn room_in(&self, line: &Line) -> u64 {
-        Room::of(line.settings.capacity, self.sharers.into()).without_a_proof().max(self.proven_room.into())
+    pub fn room_in(&self, line: &Line, last_event: u64) -> u64 {
+        let granted = self.granted_room.as_ref().map_or(0, |grant| grant.entries_at(last_event));
+        Room::of(line.settings.capacity, self.sharers.into()).without_a_proof().max(granted)
     }
 
     /// The answer when this purchase's key already has an order.

@@ -53,6 +53,9 @@ impl Draft {
     }
 
     fn apply(&mut self, command: &Command) -> Result<Outcome, Refusal> {
+        if matches!(command, Command::Change(_) | Command::Expire(_)) {
+            command.ends_spares_of(&self.state.rules).into_iter().try_for_each(|user| self.end_spare_entries(user))?;
+        }
         match command {
             Command::Purchase(purchase) => self.purchase(purchase),
             Command::Change(change) => self.change(change),

@@ -72,7 +72,7 @@ pub fn guess<'a>(
     let waiting = snapshot.waiting;
     let decision = decide(snapshot, [], commands.clone()).ok()?;
     let rooms = commands.zip(&decision.outcomes).filter_map(|decided| match decided {
-        (Command::Purchase(entry), Outcome::Created(_)) => Some(entry.room_in(decision.writes.rules.line.as_ref()?)),
+        (Command::Purchase(entry), Outcome::Created(_)) => Some(entry.room_in(decision.writes.rules.line.as_ref()?, 0)),
         _ => None,
     });
     conditions.most_waiting = rooms.clone().min().map(|room| waiting.max(room.saturating_sub(rooms.count() as u64)));
@@ -90,7 +90,7 @@ impl Conditions {
         let mut account = |user: &UserId| self.accounts.push((user.clone(), snapshot.accounts.get(user).cloned()));
         let mut order = |key: OrderKey| self.orders.push((key, snapshot.orders.get(&key).cloned()));
         match command {
-            _ if command.needs_the_lock() => return None,
+            _ if command.needs_the_lock() || !command.ends_spares_of(&snapshot.rules).is_empty() => return None,
             Command::Purchase(purchase) => {
                 account(&purchase.user);
                 // A user without an account has no orders.

@@ -30,7 +30,7 @@ impl Draft {
         if ordinal >= MOST_ENTRIES_EVER {
             return Err(Refusal::TooManyEntries { limit: MOST_ENTRIES_EVER.into(), counting: "in all" });
         }
-        if self.state.waiting >= purchase.room_in(line) {
+        if self.state.waiting >= purchase.room_in(line, self.state.last_event) {
             return Ok(Outcome::Crowded);
         }
         let is_drawn = self.state.rules.takes_into_draw(self.state.now);

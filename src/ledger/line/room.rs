@@ -27,13 +27,31 @@ impl Room {
         if self.share >= LARGE_SHARE { self.share } else { self.step }
     }
 
-    /// The same, once a proof has found this many in the segment, and then found room in the whole line.
-    pub fn after_a_proof(self, found: u64) -> u64 {
-        self.step + if self.share >= LARGE_SHARE { self.share } else { found }
+    /// For a segment in which a proof has found this many entries and events, before it found room in the whole line.
+    pub fn after_a_proof(self, entries: u64, events: u64) -> RoomGrant {
+        if self.share >= LARGE_SHARE {
+            return RoomGrant { entries: self.share + self.step, until_event: None };
+        }
+        RoomGrant { entries: entries + self.step, until_event: Some(events + self.step) }
+    }
+}
+
+/// How many entries a proof lets one segment have.
+#[derive(Clone, Copy, Debug)]
+pub struct RoomGrant {
+    entries: u64,
+    /// A request can be held up while its segment empties and the others fill, so the grant ends with this event.
+    until_event: Option<u64>,
+}
+
+impl RoomGrant {
+    pub fn entries_at(self, last_event: u64) -> u64 {
+        let has_lapsed = self.until_event.is_some_and(|end| last_event >= end);
+        if has_lapsed && !planted!("line-room-outlives-its-proof") { 0 } else { self.entries }
     }
 
-    /// Whether a later proof could give a segment more.
-    pub fn grows(self) -> bool {
-        self.share < LARGE_SHARE
+    /// If so, a later proof can give the segment more.
+    pub fn lapses(self) -> bool {
+        self.until_event.is_some()
     }
 }

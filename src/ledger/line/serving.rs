@@ -78,9 +78,9 @@ impl Standing {
     }
 
     /// How many entries to read of each of this many lanes, so that one round nearly always has enough.
-    pub fn worth_reading(&self, lanes: usize) -> u64 {
+    pub fn worth_reading(&self, lanes: usize, extra_depth: u64) -> u64 {
         let (round, most_free) = (self.pace().0, self.free().iter().map(|(_, free)| free).max().unwrap_or(0));
-        1 + most_free.min(round).min(2 * round / lanes.max(1) as u64 + 4)
+        1 + most_free.min(round).min(2 * round / lanes.max(1) as u64 + 4 + extra_depth)
     }
 
     /// The most entries in a round, and the ms from its last to the next round's first.
@@ -142,6 +142,18 @@ impl Survey {
             }
         }
         Round { winners, rest }
+    }
+
+    /// Where one lane among thousands has most of the entries, its unread part would keep every round small. So the
+    /// next survey reads deeper if this round ended there, and otherwise less deep.
+    pub fn next_extra_depth(&self, round: &Round, extra_depth: u64) -> u64 {
+        let (last_winner, most) = (round.winners.last().map(|winner| winner.key), self.standing.pace().0);
+        let ends_it = |head: &LaneHead| head.is_cut && head.entries.last().map(|entry| entry.key) == last_winner;
+        if (round.winners.len() as u64) < most / 2 && self.heads.iter().any(ends_it) {
+            (4 * extra_depth + 16).min(most)
+        } else {
+            extra_depth - extra_depth.div_ceil(8)
+        }
     }
 
     /// Each with its segment, and whether it is the last that was read of a lane that may have more.

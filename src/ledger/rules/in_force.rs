@@ -128,6 +128,10 @@ impl Rules {
         self.hold_seconds.is_some() || self.has_had_holds
     }
 
+    pub fn may_have_spares(&self) -> bool {
+        self.line.as_ref().is_some_and(|line| !line.has_no_spares && !line.closed)
+    }
+
     pub fn has_closed_its_line(&self) -> bool {
         self.line.as_ref().is_some_and(|line| line.closed)
     }

@@ -7,7 +7,7 @@ use redis::Value;
 use super::rows::{SavedOrder, SavedRestock};
 use crate::ledger::{
     self, CountersByVariant, Invalid, Mark, Order, Reads, RestockKey, Restocks, Rules, SegmentIndex, Snapshot, Stock,
-    Units, VariantChange, VariantId, VariantIndex,
+    Units, VariantChange, VariantId, VariantIndex, Writes,
 };
 use crate::sale::error::SaleError;
 use crate::sale::resources::Resources;
@@ -149,7 +149,7 @@ impl Staging {
         let new_orders = writes.events.iter().filter(|event| event.kind.is_first()).count() as u64;
         self.added.orders += new_orders;
         self.added.changes += writes.events.len() as u64 - new_orders;
-        segment.take_step(Step::Orders(&writes)).await
+        segment.take_step(Step::Page(&writes)).await
     }
 
     /// Stores the stock, and keeps the keys. Returns the units by which the total had to rise.
@@ -160,8 +160,12 @@ impl Staging {
         };
         let parts = self.segments.iter_mut().map(parts).collect();
         let (stocks, raised) = ledger::settle(&self.blueprint.settings, self.blueprint.era, parts);
-        for (segment, stock) in self.segments.iter_mut().zip(&stocks) {
-            segment.take_step(Step::End(stock, &self.rules)).await?;
+        for (segment, mut stock) in self.segments.iter_mut().zip(stocks) {
+            let restocks = std::mem::take(&mut stock.restocks);
+            for page in restocks.chunks(PAGE) {
+                segment.take_step(Step::Page(&Writes { restocks: page.to_vec(), ..Writes::default() })).await?;
+            }
+            segment.take_step(Step::End(&stock, &self.rules, restocks.len())).await?;
         }
         Ok(raised)
     }

@@ -1,6 +1,6 @@
 //! Reading and replacing the records in Redis.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use tokio::time::Instant;
@@ -15,8 +15,11 @@ use crate::store::{Ack, Call, Script, Store};
 static FIND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("find.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
 
+/// A record with 500 variants has about 40 kB.
+const RECORDS_AT_ONCE: usize = 250;
+
 /// A request names a product by its id, and an order id names one by its creation.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Name {
     Id(ProductId),
     Creation(CreationId),
@@ -26,7 +29,15 @@ pub type Found = Result<Option<Record>, SaleError>;
 
 /// Every record's text by its product's id, through the barrier.
 pub async fn read_all(store: &Store) -> Result<BTreeMap<Vec<u8>, Vec<u8>>, SaleError> {
-    Ok(store.run(Call::plain("HGETALL", PRODUCTS), Ack::Barrier).await?)
+    // Not by `HSCAN`, whose cursor means something else after a failover. A record that it missed would look lost.
+    let (ids, mut records): (Vec<Vec<u8>>, _) =
+        (store.run(Call::plain("HKEYS", PRODUCTS), Ack::Barrier).await?, BTreeMap::new());
+    for page in ids.chunks(RECORDS_AT_ONCE) {
+        let call = page.iter().fold(Call::plain("HMGET", PRODUCTS), |call, id| call.arg(&id[..]));
+        let found: Vec<Option<Vec<u8>>> = store.run(call, Ack::Barrier).await?;
+        records.extend(page.iter().zip(found).filter_map(|(id, record)| Some((id.clone(), record?))));
+    }
+    Ok(records)
 }
 
 pub async fn revision(store: &Store) -> Result<Option<Vec<u8>>, SaleError> {
@@ -34,7 +45,9 @@ pub async fn revision(store: &Store) -> Result<Option<Vec<u8>>, SaleError> {
 }
 
 pub async fn find(store: &Store, names: &[Name], ack: Ack) -> Result<Vec<Found>, SaleError> {
-    let call = names.iter().fold(Call::script(&FIND, &[PRODUCTS, CREATIONS]), |call, name| match name {
+    // A whole crowd may be asking for one product.
+    let distinct = BTreeSet::from_iter(names);
+    let call = distinct.iter().fold(Call::script(&FIND, &[PRODUCTS, CREATIONS]), |call, name| match name {
         Name::Id(id) => call.arg("id").arg(&**id),
         Name::Creation(creation) => call.arg("creation").arg(creation.to_string()),
     });
@@ -43,7 +56,8 @@ pub async fn find(store: &Store, names: &[Name], ack: Ack) -> Result<Vec<Found>,
         let id = if let Name::Id(id) = name { Some(id.as_bytes()) } else { None };
         record.map(|record| Record::decode(id, record)).transpose()
     };
-    Ok(names.iter().zip(records).map(decode).collect())
+    let found: BTreeMap<_, Found> = distinct.into_iter().zip(records).map(|it| (it.0, decode(it))).collect();
+    Ok(names.iter().map(|name| found[name].clone()).collect())
 }
 
 pub async fn find_one(store: &Store, id: &ProductId) -> Found {

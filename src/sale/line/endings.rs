@@ -1,5 +1,6 @@
 //! Ending the entries that will not be served: those that the close has left over, and format 2's spare ones.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -41,12 +42,16 @@ impl LineServer {
         is_to_end: impl Fn(&LaneHead) -> bool,
         commands: impl Fn(Vec<OrderRef>) -> Vec<Command>,
     ) -> Result<Step, SaleError> {
-        let all: Units = rules.variants.indexes().map(|variant| (variant, u32::MAX.into())).collect();
-        if !self.segments.heads(&all, 1, Ack::Barrier, &is_to_end).await?.iter().any(&is_to_end) {
+        let any_entry = |variant| (variant, u32::MAX.into());
+        let all: Units = rules.variants.indexes().map(any_entry).collect();
+        let found = self.segments.heads(&all, 1, Ack::Barrier, &is_to_end).await?;
+        let variants: BTreeSet<_> = found.iter().filter(|head| is_to_end(head)).map(|head| head.lane.variant).collect();
+        if variants.is_empty() {
             return Ok(Step::NoneNeeded);
         }
         let Ok(Some(lock)) = self.lock.try_acquire().await else { return Ok(Step::Left) };
-        let heads = self.segments.heads(&all, AT_ONCE as u64, Ack::Primary, &is_to_end).await?;
+        let (wanted, depth) = (variants.into_iter().map(any_entry).collect(), AT_ONCE.min(self.segments.page_size()));
+        let heads = self.segments.heads(&wanted, depth as u64, Ack::Primary, &is_to_end).await?;
         let of_segment = |segment: &Segment| {
             let own = heads.iter().filter(|head| head.segment == segment.stored.index && is_to_end(head));
             let entries = own.flat_map(|head| &head.entries).take(AT_ONCE);

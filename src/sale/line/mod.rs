@@ -7,6 +7,7 @@ mod scan;
 mod turn;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use tokio::sync::Mutex;
 
@@ -26,6 +27,8 @@ pub struct LineServer {
     pub places: Arc<PlaceCounter>,
     /// Lets one request at a time ask for the lock, so that a round waits behind at most one from each instance.
     gate: Mutex<()>,
+    /// How much deeper than usual the next round reads each lane.
+    extra_depth: AtomicU64,
     segments: Arc<Segments>,
     proofs: Arc<Proofs>,
     transfers: Arc<Transfers>,
@@ -37,6 +40,7 @@ impl LineServer {
             lock: segment::product_lock(&segments.resources.locks, &segments.blueprint, "line_turn"),
             places: Arc::new(PlaceCounter::new(segments)),
             gate: Mutex::default(),
+            extra_depth: AtomicU64::default(),
             segments: Arc::clone(segments),
             proofs: Arc::clone(proofs),
             transfers: Arc::clone(transfers),

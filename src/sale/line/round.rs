@@ -4,14 +4,15 @@
 //! first segment stores the round before anyone is served, and each turn begins by finishing a stored round.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use tokio::time::Instant;
 
 use super::LineServer;
 use super::turn::{OVERTAKEN, unavailable};
-use crate::ledger::{Command, OrderRef, Outcome, Refusal, Round, Serve, Turn, Units, Winner};
+use crate::ledger::{Command, OrderRef, Outcome, Refusal, Round, Serve, Status, Turn, Units, Winner};
 use crate::lock::Lock;
 use crate::sale::error::SaleError;
 use crate::sale::stock::Attempt;
@@ -37,12 +38,18 @@ impl LineServer {
 
     /// Returns once every round that has been stored so far is over.
     pub async fn see_the_round_out(&self) -> Result<(), SaleError> {
-        if self.segments.at(0).stored.round().await?.is_some() {
-            let lock = self.lock.acquire_within(STEP_PATIENCE).await.map_err(unavailable)?;
-            self.begin_turn(Instant::now() + STEP_PATIENCE).await?;
-            let _advisory = lock.release().await;
+        let first = &self.segments.at(0).stored;
+        let Some(round) = first.round().await? else { return Ok(()) };
+        match self.lock.acquire_within(STEP_PATIENCE).await {
+            Ok(lock) => {
+                self.begin_turn(Instant::now() + STEP_PATIENCE).await?;
+                let _advisory = lock.release().await;
+                Ok(())
+            }
+            // Other turns kept the lock, and the first of them has finished that round.
+            Err(_) if first.round().await? != Some(round) => Ok(()),
+            Err(error) => Err(unavailable(error)),
         }
-        Ok(())
     }
 
     /// With the version of the rules by which it was chosen.
@@ -51,11 +58,27 @@ impl LineServer {
         if standing.wait() != Some(0) {
             return Ok(None);
         }
-        let depth = standing.worth_reading(lanes);
+        let depth = standing.worth_reading(lanes, self.extra_depth.load(Relaxed));
         let earlier = self.segments.survey(standing, depth).await?;
         let survey = self.segments.survey(self.segments.standing(Ack::Barrier).await?, depth).await?;
         let (version, round) = (survey.standing.rules().version, survey.round(&earlier));
+        self.extra_depth.store(survey.next_extra_depth(&round, self.extra_depth.load(Relaxed)), Relaxed);
         Ok((survey.standing.wait() == Some(0) && !round.winners.is_empty()).then_some((version, round)))
+    }
+
+    /// Without the winners whom an earlier turn has reached, so that each try to finish a round has less to do.
+    pub(super) async fn what_is_left_of(&self, round: Round) -> Result<Round, SaleError> {
+        let still_waiting = self.segments.stored().map(async |segment| {
+            let own: Vec<_> = round.winners.iter().filter(|winner| winner.segment == segment.index).collect();
+            let orders = segment.orders(own.iter().map(|winner| winner.key).collect()).await?;
+            let waits = own
+                .into_iter()
+                .zip(orders)
+                .filter(|(_, it)| it.as_ref().is_some_and(|it| it.status == Status::Waiting));
+            Ok::<Vec<_>, SaleError>(waits.map(|(winner, _)| winner.clone()).collect())
+        });
+        let winners = try_join_all(still_waiting.collect::<Vec<_>>()).await?.concat();
+        Ok(Round { winners, ..round })
     }
 
     /// Serves those of a stored round's winners who still wait, and then ends it.
@@ -79,7 +102,7 @@ impl LineServer {
                 _ => {}
             }
         }
-        self.tell_the_first_segment(Command::EndRound { epoch }, deadline).await
+        self.tell_the_first_segment(Command::EndRound { epoch }, Instant::now() + STEP_PATIENCE).await
     }
 
     async fn tell_the_first_segment(&self, command: Command, deadline: Instant) -> Result<(), SaleError> {

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use redis::Value;
 
-use crate::ledger::{LaneHead, Rules, Scope, Standing, Survey, Tally, Units};
+use crate::ledger::{LaneHead, Rules, Scope, Standing, Survey, Tally, Units, VariantIndex};
 use crate::sale::error::SaleError;
 use crate::sale::segment::{Page, Stored, Wanted};
 use crate::sale::segments::Segments;
@@ -66,6 +66,12 @@ impl Segments {
         Ok((tally, read))
     }
 
+    /// In entries.
+    pub fn page_size(&self) -> usize {
+        let full_size = self.resources.options.script_page;
+        (full_size * SEGMENTS_WITH_FULL_PAGES / self.count()).max(SMALLEST_PAGE).min(full_size)
+    }
+
     /// Each round trip brings the next page of every segment that has more.
     async fn scan(
         &self,
@@ -73,16 +79,16 @@ impl Segments {
         ack: Ack,
         mut take: impl FnMut(&Stored, Page) -> Result<ControlFlow<()>, SaleError>,
     ) -> Result<(), SaleError> {
-        let full_size = self.resources.options.line_page;
-        let size = (full_size * SEGMENTS_WITH_FULL_PAGES / self.count()).max(SMALLEST_PAGE).min(full_size);
+        let size = self.page_size();
         let mut unread: Vec<_> = self.stored().map(|segment| (segment, Vec::new(), None)).collect();
         while !unread.is_empty() {
             let calls: Vec<Call> = unread.iter().map(|(segment, from, _)| call(segment, from, size)).collect();
             let (replies, mut flow) = (self.resources.store.run_all::<Value>(&calls, ack).await, Vec::new());
-            for ((segment, _, moves), reply) in std::mem::take(&mut unread).into_iter().zip(replies) {
+            for ((segment, from, moves), reply) in std::mem::take(&mut unread).into_iter().zip(replies) {
                 let mut page = segment.page_of(reply?, ack)?;
-                // An entry may have moved from a lane that is still to be read, to one that has been.
-                if moves.is_some_and(|moves| moves != page.moves) && !planted!("line-scan-misses-a-move") {
+                // An entry may have moved from a lane that is still to be read, to one that has been. It keeps its variant.
+                let splits_a_variant = from.len() > size_of::<VariantIndex>();
+                if splits_a_variant && moves != Some(page.moves) && !planted!("line-scan-misses-a-move") {
                     return Err(SaleError::Busy("the line changed while it was read"));
                 }
                 unread.extend(page.next.take().map(|next| (segment, next, Some(page.moves))));

@@ -91,7 +91,7 @@ impl LineServer {
             if !planted!("line-round-is-left-unfinished")
                 && let Some(round) = self.segments.at(0).stored.round().await?
             {
-                self.finish(&round, epoch, deadline).await?;
+                self.finish(&self.what_is_left_of(round).await?, epoch, deadline).await?;
             }
             Ok(epoch)
         };

@@ -2,7 +2,9 @@
 
 use tokio::time::Instant;
 
-use crate::ledger::{Cart, Command, IdempotencyKey, Outcome, ProductId, Purchase, Reference, Refusal, Scope, UserId};
+use crate::ledger::{
+    Cart, Command, IdempotencyKey, Outcome, ProductId, Purchase, Reference, Refusal, RoomGrant, Scope, UserId,
+};
 use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
@@ -39,7 +41,7 @@ pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: In
         reference: request.reference.clone(),
         has_priority: request.has_priority,
         sharers: product.segments.count() as u16,
-        proven_room: 0,
+        granted_room: None,
     };
     let buyer = Buyer { product, home: product.segments.home_of(&request.user), request, purchase, deadline };
     let outcome = match product.proofs.recent_refusal(&buyer.purchase, request.arrived, deadline).await {
@@ -90,11 +92,10 @@ impl Buyer<'_> {
         loop {
             let proof = by_deadline(self.deadline, self.product.proofs.since(not_before, Scope::default())).await;
             let room = proof.map_err(|error| attempt.explain(error))?.room_in(self.home.stored.index);
-            let proven_room = room.map_or(0, |(room, _)| room as u32);
-            attempt.command = Command::Purchase(Purchase { proven_room, ..self.purchase.clone() });
+            attempt.command = Command::Purchase(Purchase { granted_room: room.map(Box::new), ..self.purchase.clone() });
             not_before = Instant::now();
             match attempt.refuse_unless_settled(Refusal::LineFull).await? {
-                Outcome::Refused(Refusal::LineFull) if room.is_some_and(|(_, grows)| grows) => {}
+                Outcome::Refused(Refusal::LineFull) if room.is_some_and(RoomGrant::lapses) => {}
                 outcome => return Ok(outcome),
             }
         }

@@ -1,5 +1,6 @@
 //! Finding orders for many callers at once. A crowd of retries then costs Redis a few reads.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::stored::Stored;
@@ -73,6 +74,9 @@ impl Reader<UserId> for LookUps {
     }
 
     async fn read_all(&self, users: Vec<UserId>) -> Result<Vec<Vec<Order>>, SaleError> {
-        self.stored.orders_of_users(&users).await
+        // One user can have a hundred orders, and ask for them on a thousand connections.
+        let distinct = Vec::from_iter(BTreeSet::from_iter(users.iter().cloned()));
+        let lists: BTreeMap<_, _> = distinct.iter().zip(self.stored.orders_of_users(&distinct).await?).collect();
+        Ok(users.iter().map(|user| lists[user].clone()).collect())
     }
 }

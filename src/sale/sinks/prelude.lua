@@ -24,12 +24,14 @@ end
 
 -- `pairs` has product ids and cursors in turn, from `first` to `last`. '' removes a cursor.
 local function set_cursors(pairs, first, last)
+  local kept = {}
   for at = first, last, 2 do
     if pairs[at + 1] == '' then
       redis.call('HDEL', cursors, pairs[at])
     else
-      redis.call('HSET', cursors, pairs[at], pairs[at + 1])
+      kept[#kept + 1], kept[#kept + 2] = pairs[at], pairs[at + 1]
     end
   end
+  for at = 1, #kept, 1000 do redis.call('HSET', cursors, unpack(kept, at, math.min(at + 999, #kept))) end
 end
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tokio::time::Instant;
 
 use crate::ledger::{
-    Counters, Levels, Purchase, Refusal, Room, Rules, SegmentIndex, Snapshot, Timestamp, Units, VariantIndex,
+    Counters, Levels, Purchase, Refusal, Room, RoomGrant, Rules, SegmentIndex, Snapshot, Timestamp, Units, VariantIndex,
 };
 
 /// An upper bound on a product's free units, with the rules that were in force. Only a proof may refuse a buyer
@@ -19,8 +19,8 @@ pub struct Proof {
     pub waiting: u64,
     /// Every segment has ended its part of the draw, for good.
     pub is_drawn: bool,
-    /// How many entries each segment had in the first pass.
-    waiting_before: Vec<u64>,
+    /// How many entries and events each segment had in the first pass.
+    waiting_before: Vec<(u64, u64)>,
     made_at: Instant,
     /// At `made_at`, every segment's clock was between these.
     clocks: [Timestamp; 2],
@@ -46,7 +46,7 @@ impl Proof {
         let waiting = open_lines.map(|segment| segment.waiting).sum();
         let asked = if planted!("line-seed-is-shown-early") { &second[..1] } else { second };
         let is_drawn = asked.iter().all(|segment| segment.rules.line.as_ref().is_some_and(|line| line.drawn));
-        let waiting_before = first.iter().map(|segment| segment.waiting).collect();
+        let waiting_before = first.iter().map(|segment| (segment.waiting, segment.last_event)).collect();
         Self { levels, rules: newest.rules.clone(), waiting, is_drawn, waiting_before, made_at, clocks }
     }
 
@@ -67,12 +67,13 @@ impl Proof {
         self.refusal_by_rules(arrived, purchase.has_priority).or_else(for_stock)
     }
 
-    /// How many entries a segment may have, and whether a later proof could allow more. `None` if the line is full.
-    pub fn room_in(&self, segment: SegmentIndex) -> Option<(u64, bool)> {
+    /// `None` if the line is full.
+    pub fn room_in(&self, segment: SegmentIndex) -> Option<RoomGrant> {
         let capacity = self.rules.line.as_ref()?.settings.capacity;
         let room = Room::of(capacity, self.waiting_before.len() as u64);
         let is_full = self.waiting >= capacity.get() && !planted!("line-is-never-full");
-        (!is_full).then(|| (room.after_a_proof(self.waiting_before[usize::from(segment)]), room.grows()))
+        let (entries, events) = self.waiting_before[usize::from(segment)];
+        (!is_full).then(|| room.after_a_proof(entries, events))
     }
 
     /// The refusal for a variant of which the whole product lacks these units, if there is one.

@@ -17,6 +17,8 @@ use crate::store::Ack;
 
 /// Holds ended by one command, which leaves room in its batch for purchases.
 const CHUNK: usize = 250;
+/// In a line, each of them can also move its user's other entries.
+const CHUNK_IN_A_LINE: usize = 100;
 /// Holds that fall due within this of each other share a commit.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
@@ -82,9 +84,10 @@ impl Watcher {
         // No pause is longer than a hold, so a hold that is made meanwhile is seen before it is due.
         let hold = listing.rules.get(|rules| rules.hold_seconds);
         let hold = hold.map_or(LONGEST_PAUSE, |hold| Duration::from_secs(hold.get()));
-        let pause = match self.holds.due(&upkeep.catalog.resources.store, CHUNK, ack).await? {
+        let chunk = if listing.blueprint.settings.line.is_some() { CHUNK_IN_A_LINE } else { CHUNK };
+        let pause = match self.holds.due(&upkeep.catalog.resources.store, chunk, ack).await? {
             Due::Now(orders) => {
-                let (pause, deadline) = (SHORTEST_PAUSE * u32::from(orders.len() < CHUNK), Instant::now() + PATIENCE);
+                let (pause, deadline) = (SHORTEST_PAUSE * u32::from(orders.len() < chunk), Instant::now() + PATIENCE);
                 upkeep.announced(listing).await;
                 listing
                     .product()

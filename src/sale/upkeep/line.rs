@@ -49,11 +49,11 @@ pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
 }
 
 /// Takes the line's next step, and returns how long to pause, or `None` once there will be no more steps.
-/// `idle_since` is how far the segments had come when a look last found nobody to serve.
+/// `idle_since` is how far the segments had come when a look last found nobody to serve, and how it looked.
 async fn move_on(
     upkeep: &Arc<Upkeep>,
     listing: &Arc<Listing>,
-    idle_since: &mut Option<Progress>,
+    idle_since: &mut Option<(Progress, Ack)>,
 ) -> Result<Option<Duration>, SaleError> {
     let (rules, now) = (listing.rules.get(Clone::clone), Timestamp(upkeep.catalog.resources.store.clock()?));
     let Some(line) = rules.line.as_ref().filter(|_| rules.halt.is_none()) else { return Ok(None) };
@@ -67,6 +67,8 @@ async fn move_on(
         return Ok(pause_after(step));
     }
     if !line.has_no_spares {
+        // Until then, an instance of the earlier release could leave new spare entries behind the scan.
+        lifecycle::migrate(&upkeep.catalog, id).await?;
         return match pause_after(product.line.end_some_spares(&rules).await?) {
             None => lifecycle::note_no_spares(&upkeep.catalog, id).await.map(|()| Some(ROUND_PAUSE)),
             pause => Ok(pause),
@@ -91,7 +93,7 @@ async fn serve(
     upkeep: &Arc<Upkeep>,
     listing: &Arc<Listing>,
     segments: &Segments,
-    idle_since: &mut Option<Progress>,
+    idle_since: &mut Option<(Progress, Ack)>,
 ) -> Result<Option<Duration>, SaleError> {
     // The last look goes through the barrier, or a failover could undo a round and leave its entries unwatched.
     let ack = if listing.activity.goes_on() { Ack::Primary } else { Ack::Barrier };
@@ -101,12 +103,12 @@ async fn serve(
     {
         return Ok(Some(RETRY_PAUSE));
     }
-    if idle_since.as_ref() == Some(&progress) {
+    if idle_since.as_ref().is_some_and(|(then, its_ack)| *then == progress && [Ack::Barrier, ack].contains(its_ack)) {
         return Ok(None);
     }
     let standing = segments.standing(ack).await?;
     let lanes = segments.fitting_lanes(&standing.servable(), standing.rules(), ack).await?.len();
-    *idle_since = (lanes == 0).then_some(progress);
+    *idle_since = (lanes == 0).then_some((progress, ack));
     Ok(match standing.wait() {
         _ if lanes == 0 => None,
         Some(0) => {

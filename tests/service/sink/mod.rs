@@ -14,7 +14,7 @@ use crate::harness::{BINARY, Postgres, Program, Sale, Service, Sql, single_redis
 use seckill::sandbox::RedisServer;
 
 /// Those of format 2, which an order shows only if they are set.
-const NEWER_COLUMNS: [&str; 5] = ["refunded", "metadata", "priority", "drawn", "product_deleted_at"];
+const NEWER_COLUMNS: [&str; 6] = ["refunded", "superseded", "metadata", "priority", "drawn", "product_deleted_at"];
 
 /// A sink copies every product, so each test has a Redis of its own.
 struct Stack {

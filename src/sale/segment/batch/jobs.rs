@@ -94,7 +94,7 @@ impl Batch {
     pub fn must_read_again(&mut self, snapshot: &Snapshot) -> bool {
         let unread = snapshot.unread_variants();
         self.unforeseen.extend(&unread);
-        let winners = self.jobs.iter().filter_map(|job| job.command.ends_spares_of());
+        let winners = self.jobs.iter().flat_map(|job| job.command.ends_spares_of(&snapshot.rules));
         let spares_before = self.spares.len();
         self.spares.extend(winners.flat_map(|user| snapshot.unread_entries(user)));
         !unread.is_empty() || self.spares.len() > spares_before

@@ -1,7 +1,7 @@
 //! Between the ledger's types and what the scripts take and give. Counters and rules are stored
 //! as text, for an operator to read.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt::{self, Display};
 use std::hash::Hash;
 use std::str::FromStr;
@@ -19,7 +19,7 @@ use crate::store::Call;
 
 pub const SENT: &str = "sent:";
 pub const RECEIVED: &str = "received:";
-const RESTOCK: &str = "restock:";
+pub const RESTOCK: &str = "restock:";
 /// No sale counts this far. A higher number is damage, and sums of such numbers could overflow.
 const LARGEST_COUNT: u64 = 1 << 54;
 
@@ -108,8 +108,18 @@ impl Stored {
         })
     }
 
-    pub(super) fn decode_summary(&self, (mark, reply): (Mark, Value)) -> Result<Summary, SaleError> {
-        let (stock, transfers, orders, holds, waiting): (Value, Vec<(String, String)>, u64, u64, u64) = parse(reply)?;
+    /// `transfers` has the fields that were read before. `None` if the hash has further ones that the reply lacks.
+    pub(super) fn decode_summary(
+        &self,
+        (mark, reply): (Mark, Value),
+        mut transfers: BTreeMap<String, String>,
+    ) -> Result<Option<Summary>, SaleError> {
+        let (stock, read, size, orders, holds, waiting): (Value, Vec<(String, String)>, usize, u64, u64, u64) =
+            parse(reply)?;
+        transfers.extend(read);
+        if transfers.len() != size {
+            return Ok(None);
+        }
         let Snapshot { counters, last_event, .. } = self.decode_stock(0, stock, &Scope::All)?;
         let under = |prefix: &'static str| {
             transfers.iter().filter_map(move |(field, value)| Some((field.strip_prefix(prefix)?, value.as_str())))
@@ -118,7 +128,7 @@ impl Stored {
             Ok((number_of_variant(peer).ok_or_else(|| damaged("a transfer"))?, count(units, "a transfer")?))
         };
         let totals = |prefix| under(prefix).map(total).collect::<Result<Transferred, SaleError>>();
-        Ok(Summary {
+        Ok(Some(Summary {
             counters,
             last_event,
             mark,
@@ -128,7 +138,7 @@ impl Stored {
             sent: totals(SENT)?,
             received: totals(RECEIVED)?,
             restocks: decode_restocks(&transfers)?,
-        })
+        }))
     }
 
     pub(super) fn decode_order(&self, order: Value) -> Result<Order, SaleError> {
@@ -200,7 +210,7 @@ pub fn decode_mark(mark: &Value) -> Result<Mark, SaleError> {
 }
 
 /// From all the fields of `transfers`.
-pub fn decode_restocks(transfers: &[(String, String)]) -> Result<Restocks, SaleError> {
+pub fn decode_restocks(transfers: &BTreeMap<String, String>) -> Result<Restocks, SaleError> {
     let restock = |(key, restock): (&str, &str)| {
         Ok((RestockKey(u128::from_str_radix(key, 16).map_err(|_| damaged("a restock"))?), decode_restock(restock)?))
     };

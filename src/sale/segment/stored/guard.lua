@@ -5,8 +5,8 @@
 -- Twice or late: this part only reads.
 local format, rules_version, events, restocks, terms, server, keys, wanted, steps = unpack(redis.call(
   'HMGET', KEYS[1], 'format', 'rules_version', 'events', 'restocks', 'terms', 'server', 'keys', 'wanted', 'steps'))
--- A segment of format 2 has none of these until its first numbered commit.
-if format and not terms then
+-- A segment of format 2 has none of these until it is migrated, or has its first numbered commit.
+if format and not terms and not restocks then
   restocks = select(2, string.gsub(table.concat(redis.call('HKEYS', KEYS[4])), 'restock:', ''))
 end
 events, restocks, terms = tonumber(events) or 0, tonumber(restocks) or 0, terms or 'old:0'

@@ -16,10 +16,13 @@ local function start_of_the_next_wanted(variant)
   return place and string.char(math.floor((place - 1) / 256), (place - 1) % 256)
 end
 
-local heads = {}
-while from and work_left > 0 do
+-- A page ends between two variants, unless one variant has a second page's worth.
+local heads, variant, overdraft = {}, nil, work_left
+while from and work_left > -overdraft do
   local first = entries(from, '+', 1)[1]
   if not first then from = nil break end
+  if work_left <= 0 and string.sub(first, 1, 2) ~= variant then from = string.sub(first, 1, 2) break end
+  variant = string.sub(first, 1, 2)
   local high, low, length, quantity = string.byte(first, 1, 4)
   local most = string.byte(largest, high * 256 + low + 1) or 0
   if most == 0 then

@@ -12,6 +12,7 @@ mod packer;
 mod reads;
 mod restoring;
 mod setup;
+mod summary;
 mod writes;
 
 use std::sync::Arc;

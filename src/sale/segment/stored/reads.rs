@@ -7,7 +7,7 @@ use redis::Value;
 
 use super::guard::{guarded_read, reading_script};
 use super::{Stored, codec};
-use crate::ledger::{Event, Order, OrderKey, Reads, Rules, Snapshot, Summary, UserId};
+use crate::ledger::{Event, Order, OrderKey, Reads, Rules, Snapshot, UserId};
 use crate::lock::AcquireScript;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script};
@@ -15,7 +15,6 @@ use crate::store::{Ack, Call, Script};
 static READ: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("read.lua")));
 static LOCK_AND_READ: LazyLock<AcquireScript> =
     LazyLock::new(|| AcquireScript::new(&guarded_read(include_str!("read.lua"))));
-static SUMMARY: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("summary.lua")));
 static USER_ORDERS: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("user_orders.lua")));
 static HISTORY: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("history.lua")));
 
@@ -53,14 +52,6 @@ impl Stored {
     /// `ack` is what the call was run with.
     pub fn snapshot_of(&self, reads: &Reads, reply: Value, ack: Ack) -> Result<Snapshot, SaleError> {
         self.decode_snapshot(reads, self.open(reply, ack)?)
-    }
-
-    pub fn summary_call(&self) -> Call {
-        self.reading_call(&SUMMARY)
-    }
-
-    pub fn summary_of(&self, reply: Value, ack: Ack) -> Result<Summary, SaleError> {
-        self.decode_summary(self.open(reply, ack)?)
     }
 
     /// Through the barrier, so nothing is reported that a failover could take back.

@@ -20,23 +20,27 @@ static STAGE: LazyLock<Script> =
 
 /// What an interrupted restore has written is freed after this.
 const STAGED_FOR: Duration = Duration::from_hours(1);
-/// Each has up to a batch of events.
-const ENTRIES_AT_ONCE: usize = 50;
 
 /// One step in writing a restored segment.
 pub enum Step<'a> {
     Begin(&'a Rules),
-    Orders(&'a Writes),
-    /// The stock and the rules. From here on the keys are kept.
-    End(&'a Writes, &'a Rules),
+    /// Of orders or of restocks.
+    Page(&'a Writes),
+    /// The stock, the rules and the number of all restocks. From here on the keys are kept.
+    End(&'a Writes, &'a Rules, usize),
 }
 
 impl Stored {
     /// The orders of some events after this one, and the number of the last of those. `None` at the end.
     pub async fn salvage_history(&self, after: u64) -> Result<Option<(u64, Vec<Order>)>, SaleError> {
-        let call = Call::plain("XRANGE", &self.keys.events).arg((after + 1, "+", "COUNT", ENTRIES_AT_ONCE));
+        let from_there = || Call::plain("XRANGE", &self.keys.events).arg(after + 1);
+        let mut entries: Vec<Value> = self.store.run(from_there().arg(after + PAGE as u64), Ack::Primary).await?;
+        if entries.is_empty() {
+            // An entry can have more than a page of events.
+            entries = self.store.run(from_there().arg(("+", "COUNT", 1)), Ack::Primary).await?;
+        }
         let (mut last, mut orders) = (None, Vec::new());
-        for entry in self.store.run::<Vec<Value>>(call, Ack::Primary).await? {
+        for entry in entries {
             let (id, (_field, events)): (String, (Value, Vec<u8>)) = codec::parse(entry)?;
             last = id.split('-').next().and_then(|number| number.parse().ok());
             orders.extend(self.decode_events(&events)?.into_iter().map(|event| event.order));
@@ -53,16 +57,14 @@ impl Stored {
     }
 
     pub async fn salvage_restocks(&self) -> Result<Restocks, SaleError> {
-        codec::decode_restocks(
-            &self.store.run::<Vec<_>>(Call::plain("HGETALL", &self.keys.transfers), Ack::Primary).await?,
-        )
+        codec::decode_restocks(&self.scan_transfers(Ack::Primary).await?)
     }
 
     /// The last step waits for the replicas, which then have all the steps.
     pub async fn stage(&self, steps_before: u64, step: Step<'_>) -> Result<(), SaleError> {
         let mut packer = match step {
             Step::Begin(_) => Packer::default(),
-            Step::Orders(writes) | Step::End(writes, _) => pack_writes(self.layout, writes),
+            Step::Page(writes) | Step::End(writes, ..) => pack_writes(self.layout, writes),
         };
         let mut fields: Vec<(&str, String)> = Vec::new();
         if let Step::Begin(_) = step {
@@ -71,10 +73,10 @@ impl Stored {
             fields.extend(codec::counter_fields(&Counters::default()).map(|(name, zero)| (name, zero.to_string())));
             fields.extend([("format", FORMAT.to_string()), ("events", "0".into()), ("terms", first_term)]);
         }
-        if let Step::End(writes, _) = step {
-            fields.push(("restocks", writes.restocks.len().to_string()));
+        if let Step::End(.., restocks) = step {
+            fields.push(("restocks", restocks.to_string()));
         }
-        if let Step::Begin(rules) | Step::End(_, rules) = step {
+        if let Step::Begin(rules) | Step::End(_, rules, _) = step {
             fields.extend([("rules_version", rules.version.to_string()), ("rules", encode_rules(rules))]);
         }
         packer.add("HSET", Key::Stock, fields, |row, (name, value)| _ = row.bytes(name).bytes(value));

@@ -35,7 +35,11 @@ impl Stored {
     }
 
     pub fn set_rules_call(&self, rules: &Rules) -> Call {
-        Call::script(&SET_RULES, &[&self.keys.stock]).arg((rules.version, encode_rules(rules), FORMAT))
+        Call::script(&SET_RULES, &[&self.keys.stock, &self.keys.transfers]).arg((
+            rules.version,
+            encode_rules(rules),
+            FORMAT,
+        ))
     }
 
     /// Erasing the segment's lock too refuses any commit that is still on its way.
