@@ -54,6 +54,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
     ("journal-keeps-only-acknowledged-commits", 72), // A commit whose `WAIT` fell short leaves a gap.
     ("late-acquire-revives-a-commit", 376), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
+    ("late-confirm-skips-the-account", 32), // A confirm that revives an order is decided without its user's account.
     ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
     ("line-close-cuts-a-round-short", 88), // A stored round's winner is refused after the close.
     ("line-closes-before-its-round-ends", 88), // A line is closed while its last round is still being served.
@@ -90,6 +91,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("proof-sums-available", 34), // A proof adds up `available`, and misses units between segments.
     ("proof-without-barrier", 457), // A proof counts orders that a failover can undo.
     ("refused-request-still-commits", 4_745), // A request that was told `busy` stays in its batch.
+    ("replay-is-answered-from-memory", 0), // A retry gets the order as its instance remembers it, unchecked.
     ("restore-hides-a-loss", 80), // A restore whose sources fall short needs no `accept_loss`.
     ("restore-takes-the-last-source", 84), // An order goes back to the version in the backup.
     ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
-use axum::http::HeaderMap;
 use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderName};
 use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, timeout};
@@ -14,6 +14,8 @@ use tokio::time::{Instant, timeout};
 use super::{App, Code, Problem};
 use crate::ledger::{IdempotencyKey, OrderId, ProductId, UserId};
 use crate::sale::SaleError;
+
+static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 pub const MAX_BODY: usize = 16 * 1024;
 /// For a product, which may list 500 variants.
@@ -74,9 +76,11 @@ pub fn parse_json<T: DeserializeOwned>(body: &[u8]) -> Result<T, Problem> {
         // Serde would take an array for the fields in their order.
         _ => return Err(Problem::invalid("the body must be a JSON object, in UTF-8")),
     };
-    serde_json::from_slice(body).map_err(|error| {
+    let body =
+        str::from_utf8(body).map_err(|error| Problem::invalid(format!("the body is not valid JSON: {error}")))?;
+    serde_json::from_str(body).map_err(|error| {
         // Tracking the path is slow, so it is done only to explain a failure.
-        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(body));
+        let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(body));
         Problem::invalid(match tracked {
             Err(tracked) if error.is_data() => tracked.to_string(),
             _ => format!("the body is not valid JSON: {error}"),
@@ -89,7 +93,7 @@ pub fn idempotency_key(
     headers: &HeaderMap,
     mut key: Option<IdempotencyKey>,
 ) -> Result<Option<IdempotencyKey>, Problem> {
-    for value in headers.get_all("idempotency-key") {
+    for value in headers.get_all(&IDEMPOTENCY_KEY) {
         let invalid = |reason: &dyn std::fmt::Display| Problem::invalid(format!("Idempotency-Key: {reason}"));
         let text = str::from_utf8(value.as_bytes()).map_err(|_| invalid(&"must be UTF-8"))?;
         let unquoted = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(text);

@@ -12,6 +12,7 @@ mod page;
 mod problem;
 mod products;
 mod purchase;
+mod query_check;
 mod room;
 mod route;
 mod routes;
@@ -28,7 +29,7 @@ use std::sync::{Arc, LazyLock};
 use axum::Router;
 use axum::extract::State;
 use axum::http::{HeaderValue, Method, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use serde::Serialize;
 
 pub use access::{Access, Admins, Claim, Expected, JwtVerifier, Keys, Origins, UserRate};
@@ -86,13 +87,8 @@ type Shared = State<Arc<App>>;
 type Reply = Result<Response, Problem>;
 
 pub fn router(app: Arc<App>) -> Router {
-    let for_this_address = |route: Route| {
-        if route.is_internal && !app.audience.has_admins() {
-            route.with_handler(no_route)
-        } else {
-            route.with_query_check(&app)
-        }
-    };
+    let is_kept_away = |route: &Route| route.is_internal && !app.audience.has_admins();
+    let for_this_address = |route: Route| if is_kept_away(&route) { route.with_handler(no_route) } else { route };
     let routes: Vec<Route> = routes::routes().into_iter().map(for_this_address).collect();
     // A preflight asks about a path, so CORS is for every route on a path that pages may call.
     let for_pages: Vec<&str> = routes.iter().filter(|route| route.is_for_pages).map(|route| route.path).collect();
@@ -120,7 +116,10 @@ fn json(status: StatusCode, body: &impl Serialize) -> Response {
 fn typed_json(status: StatusCode, content_type: &'static str, body: &impl Serialize) -> Response {
     let mut line = Vec::with_capacity(384);
     write_json_line(&mut line, body);
-    (status, [(header::CONTENT_TYPE, HeaderValue::from_static(content_type))], line).into_response()
+    let mut response = Response::new(line.into());
+    *response.status_mut() = status;
+    response.headers_mut().insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
 }
 
 fn write_json_line(output: &mut Vec<u8>, value: &impl Serialize) {

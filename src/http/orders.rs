@@ -13,7 +13,7 @@ use super::{Reply, Shared, json};
 use crate::ledger::{
     Amendment, Cart, Confirmation, Item, MetadataChange, OrderId, ProductId, Quantity, Timestamp, UserId, Wish, present,
 };
-use crate::sale::OrderView;
+use crate::sale::{OrderView, Target};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct OrderList {
@@ -86,10 +86,9 @@ pub async fn confirm(
     id: OrderId,
     OptionalJson(ConfirmBody { revive, force, metadata, version }): OptionalJson<ConfirmBody>,
 ) -> Reply {
-    let found = app.sales.find_order(id).await?;
     let wish =
         Wish::Confirm(Confirmation { revive: revive == Some(true), force: force == Some(true), metadata, version });
-    Ok(json(StatusCode::OK, &app.sales.change_order(&found, &wish, arrived).await?))
+    Ok(json(StatusCode::OK, &app.sales.change_order(&Target { id, seen: None }, &wish, arrived).await?))
 }
 
 pub async fn cancel(
@@ -105,8 +104,9 @@ pub async fn cancel(
         app.check_admin(&request, "a refund").await?;
     }
     let found = app.sales.find_order(id).await?;
-    buyer.check_is(&found.order.user)?;
-    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&found, &Wish::Cancel { refund }, arrived).await?)))
+    buyer.check_is(&found.user)?;
+    let target = Target { id, seen: Some(found) };
+    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &Wish::Cancel { refund }, arrived).await?)))
 }
 
 pub async fn amend(
@@ -122,9 +122,9 @@ pub async fn amend(
     buyer.check_may_send(&[("expires_at", expires_at.is_some()), notes, ("refund", refund), ("force", force)])?;
     let cart = (items.is_some() || quantity.is_some()).then(|| Cart::new(None, quantity, items)).transpose()?;
     let found = app.sales.find_order(id).await?;
-    buyer.check_is(&found.order.user)?;
+    buyer.check_is(&found.user)?;
     if let Some(rate) = app.access.user_rate.as_ref().filter(|_| !by_admin) {
-        rate.check(&found.order.user)?;
+        rate.check(&found.user)?;
     }
     let units = match &cart {
         Some(cart) => Some(app.sales.units_for(id, cart, arrived).await?),
@@ -132,7 +132,8 @@ pub async fn amend(
     };
     let metadata = metadata.unwrap_or_default();
     let wish = Wish::Amend(Amendment { units, expires_at, metadata, version, refund, force, by_admin, has_priority });
-    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&found, &wish, arrived).await?)))
+    let target = Target { id, seen: Some(found) };
+    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &wish, arrived).await?)))
 }
 
 /// Those who are far back poll less often, which keeps a long line cheap.

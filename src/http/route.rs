@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Query, Request};
 use axum::handler::Handler;
 use axum::http::Method;
-use axum::http::request::Parts;
-use axum::middleware::{Next, from_fn};
 use axum::routing::{MethodRouter, on};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
+use super::App;
 use super::Code::{self, *};
-use super::{App, Problem, Reply};
 
 pub type SchemaOf = fn(&mut SchemaGenerator) -> Schema;
 
@@ -81,35 +78,7 @@ fn only_on<T: 'static>(method: &str, handler: impl Handler<T, Arc<App>>) -> Meth
     on(method.parse::<Method>().ok().and_then(|method| method.try_into().ok()).expect("a usual method"), handler)
 }
 
-/// Whoever is no admin is told that first.
-async fn check_query(app: &App, request: &Parts, known: &[String]) -> Result<(), Problem> {
-    let sent = Query::<Vec<(String, String)>>::try_from_uri(&request.uri).map(|query| query.0).unwrap_or_default();
-    let Some((unknown, _)) = sent.iter().find(|(name, _)| !known.contains(name)) else { return Ok(()) };
-    app.check_admin(request, "this route").await?;
-    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
-    Err(Problem::invalid(format!("unknown query parameter `{unknown}`; this route takes {known}")))
-}
-
 impl Route {
-    /// Has an admin route refuse a parameter that its query type lacks, or any if it has no such type. An admin who
-    /// sends `?dry_run=true` or `?status=held` would otherwise believe that it counted.
-    pub fn with_query_check(self, app: &Arc<App>) -> Self {
-        if self.caller != Caller::Admin {
-            return self;
-        }
-        let query = self.query.map(|schema| schema(&mut SchemaGenerator::default()).to_value()).unwrap_or_default();
-        let known = query["properties"].as_object().into_iter().flat_map(|fields| fields.keys().cloned());
-        let (app, known) = (Arc::clone(app), known.collect::<Arc<[String]>>());
-        let check = from_fn(move |request: Request, next: Next| {
-            let (app, known, (parts, body)) = (Arc::clone(&app), Arc::clone(&known), request.into_parts());
-            async move {
-                check_query(&app, &parts, &known).await?;
-                Reply::Ok(next.run(Request::from_parts(parts, body)).await)
-            }
-        });
-        Self { handler: self.handler.route_layer(check), ..self }
-    }
-
     /// Its own errors, and those that follow from its shape.
     pub fn all_errors(&self) -> Vec<Code> {
         let (is_write, has_id) = (self.method != "GET", self.path.contains('{'));

@@ -166,7 +166,7 @@ impl World {
     fn check_outcome(&mut self, command: &Command, outcome: Outcome) {
         match command {
             Command::Purchase(purchase) => self.check_purchase(purchase, outcome),
-            Command::Change(change) => self.check_change(change.seen.key, &change.wish, outcome),
+            Command::Change(change) => self.check_change(change.key, &change.wish, outcome),
             Command::Expire(orders) => orders.iter().for_each(|order| self.expire_if_due(order.key)),
             &Command::Restock(Restock { key, variant, units, .. }) => match (self.restocks.get(&key), outcome) {
                 (Some(earlier), outcome) => assert_eq!(outcome == Outcome::Done, *earlier == (variant, units)),
@@ -309,7 +309,7 @@ fn commands_for(index: u8, requests: &[Request], seen: &Snapshot) -> Vec<Command
     };
     let change = |user, key, wish| {
         let seen = seen.orders.get(&order(user, key)?.key)?.clone();
-        Some(Command::Change(Change { seen, wish, pinned: None, turn: None }.into()))
+        Some(Command::Change(Change { key: seen.key, seen: Some(seen), wish, pinned: None, turn: None }.into()))
     };
     let command = |request: Request| match request {
         Request::Buy { user, key, units } => order(user, key).map(|OrderRef { key, user }| {
@@ -385,7 +385,7 @@ fn a_guess_whose_conditions_hold_decides_as_the_lock_would() {
         meanwhile.iter().for_each(|step| world.take(step));
         for (index, (read, stored)) in (0..).zip(earlier.into_iter().zip(&world.segments)) {
             let commands = commands_for(index, &requests, &read);
-            let likely = likely_snapshot(&read.rules, read.now, commands.iter());
+            let likely = likely_snapshot(&read.rules, read.now, commands.iter(), |key| read.orders.get(&key).cloned());
             for assumed in likely.into_iter().chain([read]).filter(|_| !commands.is_empty()) {
                 held.set(held.get() + u32::from(check_guess(assumed, stored, &commands)));
             }

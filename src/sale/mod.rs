@@ -10,6 +10,8 @@ mod deadline;
 
 mod witness;
 
+mod recent_orders;
+
 mod resources;
 
 mod queue;
@@ -52,7 +54,7 @@ mod sales;
 
 pub use error::SaleError;
 pub use lifecycle::Deletion;
-pub use orders::{PurchaseRequest, Purchased};
+pub use orders::{PurchaseRequest, Purchased, Target};
 pub use reports::{Cursor, Export};
 pub use resources::{Options, SCRIPT_PAGE, start_redis_threads};
 pub use sales::{Freshness, Sales};

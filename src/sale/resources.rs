@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::runtime;
 use tokio::task::yield_now;
 
+use super::recent_orders::RecentOrders;
 use super::witness::Witness;
 use crate::lock;
 use crate::store::Store;
@@ -38,6 +39,7 @@ pub struct Resources {
     pub store: Store,
     pub locks: lock::Client,
     pub witness: Arc<Witness>,
+    pub recent_orders: RecentOrders,
     pub options: Options,
 }
 

@@ -13,7 +13,7 @@ use super::catalog::{Catalog, Listing, Name};
 use super::deadline::{by_deadline, write_by_deadline};
 use super::error::SaleError;
 use super::lifecycle::{self, Deletion};
-use super::orders::{self, FoundOrder, PurchaseRequest, Purchased};
+use super::orders::{self, PurchaseRequest, Purchased, Target};
 use super::product::Product;
 use super::recovery::Recovery;
 use super::reports::{self, Auditor, Cursor, Export, ExportRoom, Scraper};
@@ -24,8 +24,8 @@ use super::upkeep::Upkeep;
 use super::views::{self, AuditReport, EventPage, OrderView, ProductView, RestoreReport, SegmentView};
 use super::witness::Witness;
 use crate::ledger::{
-    Cart, Edition, IdempotencyKey, Invalid, Mark, OrderId, ProductId, RuleChange, Scope, Settings, Status, Units,
-    UserId, VariantId, Wish,
+    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, RuleChange, Scope, Settings, Status,
+    Units, UserId, VariantId, Wish,
 };
 use crate::lock;
 use crate::store::{Ack, Store};
@@ -55,7 +55,7 @@ pub struct Sales {
 impl Sales {
     pub fn open(store: Store, options: Options) -> Arc<Self> {
         let (locks, witness) = (lock::Client::on(store.clone()), Witness::new(options.journal_size).into());
-        let resources = Arc::new(Resources { store, locks, witness, options });
+        let resources = Arc::new(Resources { store, locks, witness, recent_orders: Default::default(), options });
         let (added, additions) = mpsc::unbounded_channel();
         let catalog = Arc::new(Catalog::new(&resources, added));
         let scraper = Arc::new(Scraper::new(&catalog));
@@ -91,7 +91,7 @@ impl Sales {
 
     pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
         let view = |product: Arc<Product>| async move {
-            let order = orders::find(&product, id).await?.order;
+            let order = orders::find(&product, id).await?;
             let ahead =
                 if order.status == Status::Waiting { Some(product.line.places.ahead_of(&order).await) } else { None };
             Ok(OrderView { ahead, ..views::order_view(&product, id.segment, order) })
@@ -100,7 +100,7 @@ impl Sales {
     }
 
     /// Only for [`Self::change_order`]: what it returns may not be durable yet.
-    pub async fn find_order(&self, id: OrderId) -> Result<FoundOrder, SaleError> {
+    pub async fn find_order(&self, id: OrderId) -> Result<Order, SaleError> {
         self.read(Name::Creation(id.creation), |product| async move { orders::find_to_change(&product, id).await })
             .await
     }
@@ -113,18 +113,15 @@ impl Sales {
     }
 
     /// Confirms, cancels or amends an order, for a request that came at `arrived`.
-    pub async fn change_order(
-        &self,
-        found: &FoundOrder,
-        wish: &Wish,
-        arrived: Instant,
-    ) -> Result<OrderView, SaleError> {
+    pub async fn change_order(&self, target: &Target, wish: &Wish, arrived: Instant) -> Result<OrderView, SaleError> {
         let deadline = arrived + self.request_timeout();
         let change = |listing: Arc<Listing>| async move {
-            by_deadline(deadline, self.upkeep.announced(&listing).map(Ok)).await?;
-            orders::change(&listing.product(), found, wish, deadline).await
+            if let Some(announced) = self.upkeep.announce(&listing, arrived) {
+                Box::pin(by_deadline(deadline, announced.map(Ok))).await?;
+            }
+            orders::change(&listing.product(), target, wish, deadline).await
         };
-        self.with_product(Name::Creation(found.id.creation), deadline, change).await
+        self.with_product(Name::Creation(target.id.creation), deadline, change).await
     }
 
     /// The user's newest orders, newest first.

@@ -5,6 +5,10 @@ use tokio::time::Instant;
 
 use super::{ServerId, Slot};
 
+/// Of a script's call, so that few need to grow.
+const USUAL_WORDS: usize = 32;
+const USUAL_BYTES: usize = 1_024;
+
 /// How far a call must have got before its reply is believed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ack {
@@ -56,8 +60,8 @@ impl Call {
 
     /// A script on one or more keys, all of one slot.
     pub fn script(script: &'static Script, keys: &[&str]) -> Self {
-        let mut command = redis::cmd("EVALSHA");
-        command.arg(&script.sha).arg(keys.len()).arg(keys);
+        let mut command = Cmd::with_capacity(USUAL_WORDS, USUAL_BYTES);
+        command.arg("EVALSHA").arg(&script.sha).arg(keys.len()).arg(keys);
         Self::new(keys[0], command, Some(script))
     }
 

@@ -3,7 +3,7 @@ pub struct Info(pub(super) String);
 
 impl Info {
     pub fn get(&self, field: &str) -> Option<&str> {
-        self.0.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))
+        self.0.split_once(&format!("\n{field}:"))?.1.lines().next()
     }
 
     /// Each linked replica's `host:port`, and whether its first sync has ended.

@@ -23,9 +23,10 @@ impl Slot {
 
     /// The slot of a key: that of its `{tag}` if it has one.
     pub fn of(key: &str) -> Self {
-        let tag = key.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
+        let (key, place) = (key.as_bytes(), |text: &[u8], wanted| text.iter().position(|byte| *byte == wanted));
+        let tag = place(key, b'{').map(|open| &key[open + 1..]).and_then(|rest| Some(&rest[..place(rest, b'}')?]));
         let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
-        Self(crc16::State::<crc16::XMODEM>::calculate(hashed.as_bytes()) % Self::COUNT as u16)
+        Self(crc16::State::<crc16::XMODEM>::calculate(hashed) % Self::COUNT as u16)
     }
 
     /// A hash tag that puts a key in this slot.

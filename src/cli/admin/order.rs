@@ -184,8 +184,8 @@ fn note(text: &str) -> Result<(String, String), &'static str> {
 
 fn merging(set: Vec<(String, String)>, removed: Vec<String>) -> Result<MetadataChange, UsageError> {
     let count = set.len() + removed.len();
-    let set = set.into_iter().map(|(key, value)| (key, Some(value)));
-    let values: BTreeMap<_, _> = set.chain(removed.into_iter().map(|key| (key, None))).collect();
+    let set = set.into_iter().map(|(key, value)| (key.into(), Some(value.into())));
+    let values: BTreeMap<_, _> = set.chain(removed.into_iter().map(|key| (key.into(), None))).collect();
     let change =
         if values.len() == count { MetadataChange::merging(values) } else { Err("a key is there twice".into()) };
     change.map_err(|cause| UsageError(format!("--metadata: {cause}")))

@@ -75,7 +75,11 @@ impl Admins {
     }
 
     pub fn find(&self, secret: &str) -> Option<Arc<AdminToken>> {
-        let is_it = |token: &&Arc<AdminToken>| token.secret.as_bytes().ct_eq(secret.as_bytes()).into();
+        let is_it = |token: &&Arc<AdminToken>| {
+            // Takes the same time wherever the two differ.
+            let difference = token.secret.bytes().zip(secret.bytes()).fold(0, |all, (own, sent)| all | (own ^ sent));
+            (difference.ct_eq(&0) & token.secret.len().ct_eq(&secret.len())).into()
+        };
         let listed = || self.in_file.load().iter().find(is_it).cloned();
         self.all_powerful.iter().find(is_it).cloned().or_else(listed)
     }

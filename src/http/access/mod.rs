@@ -21,7 +21,7 @@ pub use keys::Keys;
 pub use origins::Origins;
 pub use user_rate::UserRate;
 
-use super::{App, Audience, Code, Problem};
+use super::{App, Audience, Code, Problem, query_check};
 use crate::ledger::{Metadata, UserId};
 use crate::sale::OrderView;
 use admins::{ALL_SCOPES, AdminToken, Scope};
@@ -123,7 +123,8 @@ impl FromRequestParts<Arc<App>> for Admin {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        app.check_admin(parts, "this route").await.map(|()| Self)
+        app.check_admin(parts, "this route").await?;
+        query_check::check(parts).map(|()| Self)
     }
 }
 
@@ -134,7 +135,7 @@ impl FromRequestParts<Arc<App>> for FullAdmin {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self, Problem> {
-        app.check_admin(parts, "this route").await?;
+        Admin::from_request_parts(parts, app).await?;
         let token =
             app.admin_token(&parts.headers).ok_or(Problem::new(Code::Unauthorized, "the token has been withdrawn"))?;
         ALL_SCOPES.into_iter().try_for_each(|scope| check_scope(&token, &[scope])).map(|()| Self)

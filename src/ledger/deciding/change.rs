@@ -6,8 +6,8 @@ use crate::ledger::{
 };
 
 impl Draft {
-    pub fn change(&mut self, Change { seen, wish, pinned, turn }: &Change) -> Result<Outcome, Refusal> {
-        let order = self.find(seen.key)?;
+    pub fn change(&mut self, Change { key, wish, pinned, turn, .. }: &Change) -> Result<Outcome, Refusal> {
+        let order = self.find(*key)?;
         if pinned.is_some_and(|pinned| pinned != order.version)
             && wish.could_undo()
             && !planted!("change-is-not-pinned")

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::ledger::{
     EntriesPerUser, Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, Room, RoomGrant, Round,
-    Rules, SegmentIndex, Timestamp, Units, UserId, VariantIndex,
+    Rules, SegmentIndex, Status, Timestamp, Units, UserId, VariantIndex,
 };
 
 /// What a segment can be asked to do. Each can be run again after an unknown outcome. A second
@@ -72,8 +72,9 @@ pub struct Purchase {
 /// A confirm, a cancel or an amendment.
 #[derive(Clone, Debug)]
 pub struct Change {
-    /// The order as its request just read it. That tells what to read, and lets the batch be guessed.
-    pub seen: Order,
+    pub key: OrderKey,
+    /// Some version of the order, which tells whose account to read. Without it the batch reads the order first.
+    pub seen: Option<Order>,
     pub wish: Wish,
     /// The order's version before a commit of this change whose outcome is unknown. If the change ran again on a
     /// later version, it could undo what others have changed since.
@@ -173,6 +174,15 @@ pub enum Outcome {
     Done,
 }
 
+impl Outcome {
+    pub fn order(&self) -> Option<&Order> {
+        match self {
+            Self::Created(order) | Self::Replayed(order) | Self::Changed(order) | Self::Unchanged(order) => Some(order),
+            _ => None,
+        }
+    }
+}
+
 impl Command {
     /// Whether it counts towards the product's `batch`, and may be told `busy`. A buyer's amendment does.
     pub fn is_purchase(&self) -> bool {
@@ -208,7 +218,7 @@ impl Command {
     pub fn ends_spares_of(&self, rules: &Rules) -> Vec<&UserId> {
         match self {
             Self::Serve(Serve { order, .. }) | Self::EndSpares(order) => vec![&order.user],
-            Self::Change(change) if rules.may_have_spares() => vec![&change.seen.user],
+            Self::Change(change) if rules.may_have_spares() => change.seen.iter().map(|seen| &seen.user).collect(),
             Self::Expire(orders) if rules.may_have_spares() => orders.iter().map(|order| &order.user).collect(),
             _ => Vec::new(),
         }
@@ -237,9 +247,19 @@ impl Command {
             Self::Expire(orders) => orders.len(),
             // Each of its user's other entries may end, or move to another lane.
             Self::Serve(_) | Self::EndSpares(_) => EntriesPerUser::MAX.get() as usize,
-            Self::Change(change) if change.seen.place.is_some() => EntriesPerUser::MAX.get() as usize,
+            Self::Change(change) if change.seen.as_ref().is_some_and(|seen| seen.place.is_some()) => {
+                EntriesPerUser::MAX.get() as usize
+            }
             _ => 1,
         }
+    }
+}
+
+impl Change {
+    /// Whether it leaves the account of this order's user alone, as a confirm in time does.
+    pub fn needs_no_account(&self, order: &Order, rules: &Rules, now: Timestamp) -> bool {
+        let keeps_its_units = matches!(order.status, Status::Held | Status::Confirmed | Status::Cancelled);
+        matches!(self.wish, Wish::Confirm(_)) && keeps_its_units && !order.is_due(now) && !rules.may_have_spares()
     }
 }
 

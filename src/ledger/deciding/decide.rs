@@ -20,9 +20,11 @@ pub fn decide<'a>(
     commands: impl IntoIterator<Item = &'a Command>,
 ) -> Result<Decision, Breach> {
     let (sent_before, received_before) = (snapshot.sent.clone(), snapshot.received.clone());
-    let mut draft = Draft::of(snapshot);
+    let (mut draft, commands) = (Draft::of(snapshot), commands.into_iter());
+    draft.writes.events.reserve(commands.size_hint().0);
+    draft.writes.accounts.reserve(commands.size_hint().0);
     credits.into_iter().for_each(|credit| draft.credit(*credit));
-    let outcomes = commands.into_iter().map(|command| draft.apply(command).unwrap_or_else(Outcome::Refused)).collect();
+    let outcomes = commands.map(|command| draft.apply(command).unwrap_or_else(Outcome::Refused)).collect();
     if draft.is_overdrawn {
         return Err(Breach("an order has more units than its segment's counters or its user's account show"));
     }

@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use crate::ledger::{
-    Account, Change, Command, Counters, Decision, Order, OrderKey, Outcome, Rules, Snapshot, Status, Timestamp, Units,
-    UserId, VariantIndex, Wish, decide,
+    Account, Command, Counters, Decision, Order, OrderKey, Outcome, Rules, Snapshot, Timestamp, Units, UserId,
+    VariantIndex, decide,
 };
 
 /// More than any batch takes or returns.
@@ -30,30 +30,40 @@ pub struct Conditions {
     pub times: Range<Timestamp>,
 }
 
-/// The state that a flash sale nearly always has: every buyer is new, there is stock for all, and
-/// an order that is being paid is as it was just seen. `None` if a command needs more than that.
+/// The state that a flash sale nearly always has: there is stock for all, an order that is paid for or asked for again
+/// is as `remembered`, and every other buyer is new. `None` if a command needs more than that.
 pub fn likely_snapshot<'a>(
     rules: &Rules,
     now: Timestamp,
-    commands: impl Iterator<Item = &'a Command>,
+    commands: impl ExactSizeIterator<Item = &'a Command>,
+    remembered: impl Fn(OrderKey) -> Option<Order>,
 ) -> Option<Snapshot> {
     let plenty = Counters { available: PLENTY, held: PLENTY, ordered: PLENTY, ..Counters::default() };
     let mut snapshot = Snapshot { now, rules: rules.clone(), ..Snapshot::default() };
+    // The batch is about to fill them.
+    snapshot.orders.reserve(commands.len());
+    snapshot.accounts.reserve(commands.len());
     for command in commands {
-        let units = match command {
+        let order = match command {
             // An entry that is too late for the draw stands by its time, which must be Redis's own.
-            Command::Purchase(purchase) if rules.line.is_none() || rules.takes_into_draw(now) => &purchase.units,
-            Command::Change(change) if matches!(change.wish, Wish::Confirm(_)) => {
+            Command::Purchase(purchase) if rules.line.is_none() || rules.takes_into_draw(now) => {
+                snapshot.counters.extend(purchase.units.variants().map(|variant| (variant, plenty)));
+                remembered(purchase.key)
+            }
+            Command::Change(change) => {
+                let order = remembered(change.key)?;
                 // The instance's idea of Redis's clock lags a little.
-                snapshot.now = snapshot.now.max(change.seen.updated_at);
-                snapshot.orders.insert(change.seen.key, change.seen.clone());
-                &change.seen.units
+                snapshot.now = snapshot.now.max(order.updated_at);
+                Some(change.needs_no_account(&order, rules, snapshot.now).then_some(order)?)
             }
             _ => return None,
         };
-        snapshot.counters.extend(units.variants().map(|variant| (variant, plenty)));
+        if let Some(order) = order {
+            snapshot.counters.extend(order.units.variants().map(|variant| (variant, plenty)));
+            snapshot.orders.insert(order.key, order);
+        }
     }
-    snapshot.orders.values().all(|order| is_plain_to_confirm(order, snapshot.now)).then_some(snapshot)
+    Some(snapshot)
 }
 
 /// The guess is good until `end` at the latest. `None` if the batch does not add up, or has a
@@ -91,18 +101,22 @@ impl Conditions {
         let mut order = |key: OrderKey| self.orders.push((key, snapshot.orders.get(&key).cloned()));
         match command {
             _ if command.needs_the_lock() || !command.ends_spares_of(&snapshot.rules).is_empty() => return None,
+            Command::Purchase(purchase) if snapshot.orders.contains_key(&purchase.key) => {
+                if !planted!("replay-is-answered-from-memory") {
+                    order(purchase.key);
+                }
+            }
             Command::Purchase(purchase) => {
                 account(&purchase.user);
                 // A user without an account has no orders.
                 snapshot.accounts.contains_key(&purchase.user).then(|| order(purchase.key));
             }
             Command::Change(change) => {
-                let Change { seen, wish, .. } = &**change;
-                let is_plain = |stored| matches!(wish, Wish::Confirm(_)) && is_plain_to_confirm(stored, snapshot.now);
-                if !snapshot.orders.get(&seen.key).is_some_and(is_plain) {
-                    account(&seen.user);
-                }
-                order(seen.key);
+                let stored = snapshot.orders.get(&change.key);
+                stored
+                    .filter(|it| !change.needs_no_account(it, &snapshot.rules, snapshot.now))
+                    .inspect(|it| account(&it.user));
+                order(change.key);
             }
             Command::Expire(all) => all.iter().for_each(|one| {
                 account(&one.user);
@@ -112,9 +126,4 @@ impl Conditions {
         }
         Some(())
     }
-}
-
-/// Whether confirming it leaves its user's account alone.
-fn is_plain_to_confirm(order: &Order, now: Timestamp) -> bool {
-    matches!(order.status, Status::Held | Status::Confirmed | Status::Cancelled) && !order.is_due(now)
 }

@@ -1,12 +1,17 @@
 //! What a batch reads, and what it writes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::ledger::{
     Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Mark, Order, OrderKey, OrderRef,
     RestockKey, Restocks, Round, Rules, SegmentIndex, Status, Timestamp, Transferred, UserId, VariantIndex, Wish,
 };
+
+/// Most counters of most variants are 0, and are not stored.
+const MOST_NAMED_VARIANTS: usize = 100;
 
 /// The variants whose counters are read.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +44,11 @@ impl Scope {
         }
     }
 
+    /// Whether reading every variant costs less than naming these.
+    pub fn is_wide(&self) -> bool {
+        !matches!(self, Self::Only(variants) if variants.len() <= MOST_NAMED_VARIANTS)
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Only(own), Self::Only(other)) => own.is_superset(other),
@@ -69,8 +79,12 @@ impl Reads {
                 self.variants.add(purchase.units.variants());
             }
             Command::Change(change) => {
-                self.add_order(change.seen.key, &change.seen.user);
-                self.variants.add(change.seen.units.variants());
+                self.orders.push(change.key);
+                self.users.extend(change.seen.iter().map(|seen| seen.user.clone()));
+                match &change.seen {
+                    Some(seen) => self.variants.add(seen.units.variants()),
+                    None => self.variants.add([0]),
+                }
                 if let Wish::Amend(Amendment { units: Some(units), .. }) = &change.wish {
                     self.variants.add(units.variants());
                 }

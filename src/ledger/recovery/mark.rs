@@ -32,7 +32,7 @@ impl Mark {
         if text.is_empty() {
             return Ok(Self::default());
         }
-        let mut words = text.split(' ');
+        let mut words = text.split([' ']);
         let mut count = || words.next().and_then(|word| word.parse().ok()).ok_or(InvalidMark);
         let (events, restocks) = (count()?, count()?);
         let is_sound = !text.contains('+') && words.all(|word| parse_term(word).is_some());
@@ -83,12 +83,12 @@ impl Mark {
     }
 
     fn terms(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.text.split(' ').skip(2).filter_map(parse_term)
+        self.text.split_ascii_whitespace().skip(2).filter_map(parse_term)
     }
 }
 
 fn parse_term(word: &str) -> Option<(&str, u64)> {
-    let (term, last) = word.split_once(':')?;
+    let (term, last) = word.split_once([':'])?;
     let is_an_id = !term.is_empty() && term.bytes().all(|byte| byte.is_ascii_alphanumeric());
     last.parse().ok().filter(|_| is_an_id).map(|last| (term, last))
 }

@@ -2,32 +2,44 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::ledger::Refusal;
 
 /// For keys and values together: in one request, and in an order that a change makes larger.
 pub const MOST_METADATA_BYTES: usize = 1_024;
 
+type Text = Arc<str>;
+
 /// The shop's own notes on an order, such as a payment's id.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[schemars(inline)]
-pub struct Metadata(BTreeMap<String, String>);
+// In the order of their keys, and shared, since an order is copied many times on its way.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(from = "BTreeMap<Text, Text>")]
+#[schemars(inline, with = "BTreeMap<String, String>")]
+pub struct Metadata(Option<Arc<[(Text, Text)]>>);
 
 /// What a request does to an order's metadata. In JSON it is an object to merge, or `null`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(untagged)]
 pub enum MetadataChange {
     /// Sets each key that has a value, and removes each that has none. Other keys stay.
-    Merge(BTreeMap<String, Option<String>>),
+    Merge(Arc<BTreeMap<Text, Option<Text>>>),
     RemoveAll,
 }
 
 impl Metadata {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.0.is_none()
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.notes().iter().find(|(own, _)| **own == *key).map(|(_, value)| &**value)
     }
 
     pub fn to_json(&self) -> String {
@@ -36,43 +48,62 @@ impl Metadata {
 
     pub fn changed(&self, change: &MetadataChange) -> Self {
         let MetadataChange::Merge(values) = change else { return Self::default() };
-        let mut new = self.0.clone();
-        for (key, value) in values {
-            match value {
-                Some(value) => new.insert(key.clone(), value.clone()),
-                None => new.remove(key),
-            };
-        }
-        Self(new)
+        let kept = self.notes().iter().filter(|(key, _)| !values.contains_key(key)).cloned();
+        kept.chain(change.new_values()).collect()
     }
 
     /// Adds the keys that are new, and leaves every value that is there.
     pub fn extended(&self, change: &MetadataChange) -> Self {
-        Self(self.changed(change).0.into_iter().chain(self.0.clone()).collect())
+        self.notes().iter().cloned().chain(change.new_values().filter(|(key, _)| self.get(key).is_none())).collect()
     }
 
     /// Whether the change gives some key another value than it has.
     pub fn is_overwritten_by(&self, change: &MetadataChange) -> bool {
-        self.changed(change).0.iter().any(|(key, new)| self.0.get(key).is_some_and(|old| old != new))
+        change.new_values().any(|(key, new)| self.get(&key).is_some_and(|old| *old != *new))
     }
 
     pub fn check_growth_to(&self, new: &Self) -> Result<(), Refusal> {
-        let size = |Self(notes): &Self| notes.keys().chain(notes.values()).map(String::len).sum::<usize>();
+        let size = |all: &Self| all.notes().iter().map(|(key, value)| key.len() + value.len()).sum::<usize>();
         let bytes = size(new);
         if bytes > MOST_METADATA_BYTES.max(size(self)) { Err(Refusal::MetadataTooLarge { bytes }) } else { Ok(()) }
+    }
+
+    fn notes(&self) -> &[(Text, Text)] {
+        self.0.as_deref().unwrap_or_default()
+    }
+}
+
+/// No two may have the same key.
+impl FromIterator<(Text, Text)> for Metadata {
+    fn from_iter<I: IntoIterator<Item = (Text, Text)>>(notes: I) -> Self {
+        let mut notes = Vec::from_iter(notes);
+        notes.sort_unstable();
+        Self((!notes.is_empty()).then(|| notes.into()))
+    }
+}
+
+impl From<BTreeMap<Text, Text>> for Metadata {
+    fn from(notes: BTreeMap<Text, Text>) -> Self {
+        notes.into_iter().collect()
+    }
+}
+
+impl Serialize for Metadata {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map(self.notes().iter().map(|(key, value)| (key, value)))
     }
 }
 
 impl Default for MetadataChange {
     fn default() -> Self {
-        Self::Merge(BTreeMap::new())
+        Self::Merge(Arc::default())
     }
 }
 
 impl MetadataChange {
-    pub fn merging(values: BTreeMap<String, Option<String>>) -> Result<Self, String> {
+    pub fn merging(values: BTreeMap<Text, Option<Text>>) -> Result<Self, String> {
         let texts = || values.keys().chain(values.values().flatten());
-        let size: usize = texts().map(String::len).sum();
+        let size: usize = texts().map(|text| text.len()).sum();
         if size > MOST_METADATA_BYTES {
             return Err(format!("keys and values must be at most {MOST_METADATA_BYTES} bytes in all, not {size}"));
         }
@@ -80,29 +111,46 @@ impl MetadataChange {
         if texts().any(|text| text.contains('\0')) {
             return Err("must not contain the character U+0000".into());
         }
-        Ok(Self::Merge(values))
+        Ok(Self::Merge(values.into()))
     }
 
     pub fn changes_nothing(&self) -> bool {
-        *self == Self::default()
+        matches!(self, Self::Merge(values) if values.is_empty())
+    }
+
+    fn new_values(&self) -> impl Iterator<Item = (Text, Text)> {
+        let values = if let Self::Merge(values) = self { Some(values.iter()) } else { None };
+        values.into_iter().flatten().filter_map(|(key, value)| Some((key.clone(), value.clone()?)))
     }
 }
 
 impl<'de> Deserialize<'de> for MetadataChange {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged, expecting = "must be an object whose values are strings or null, or be null")]
-        enum Sent {
-            Null,
-            Object(BTreeMap<String, Option<String>>),
-            /// PHP writes an empty object as an empty list.
-            EmptyList([(); 0]),
-        }
-        match Sent::deserialize(input)? {
-            Sent::Null => Ok(Self::RemoveAll),
-            Sent::Object(values) => Self::merging(values).map_err(serde::de::Error::custom),
-            Sent::EmptyList([]) => Ok(Self::default()),
-        }
+        input.deserialize_any(ChangeVisitor)
+    }
+}
+
+struct ChangeVisitor;
+
+impl<'de> Visitor<'de> for ChangeVisitor {
+    type Value = MetadataChange;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object whose values are strings or null, or null")
+    }
+
+    fn visit_unit<E>(self) -> Result<MetadataChange, E> {
+        Ok(MetadataChange::RemoveAll)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<MetadataChange, A::Error> {
+        MetadataChange::merging(BTreeMap::deserialize(MapAccessDeserializer::new(object))?).map_err(Error::custom)
+    }
+
+    // PHP writes an empty object as an empty list.
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<MetadataChange, A::Error> {
+        let first = list.next_element::<IgnoredAny>()?;
+        first.map_or(Ok(MetadataChange::default()), |_| Err(Error::invalid_type(Unexpected::Seq, &self)))
     }
 }
 

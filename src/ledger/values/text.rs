@@ -32,9 +32,14 @@ fn checked(text: &str) -> Result<Arc<str>, InvalidText> {
         "" => Err(InvalidText::Empty),
         "." | ".." => Err(InvalidText::Dots),
         _ if text.len() > MAX_BYTES => Err(InvalidText::TooLong(text.len())),
-        _ if text.contains(char::is_control) => Err(InvalidText::Control),
+        _ if !is_printable_ascii(text) && text.contains(char::is_control) => Err(InvalidText::Control),
         _ => Ok(text.into()),
     }
+}
+
+/// It has no early exit, so that it looks at many bytes at once.
+fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
 }
 
 /// In JSON, an integer of any size means its digits.
@@ -43,10 +48,10 @@ fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<Arc<str>, D::Error
         return checked(<&str>::deserialize(input)?).map_err(D::Error::custom);
     }
     let json = <&RawValue>::deserialize(input)?.get();
-    let text = if json.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') {
-        Cow::Borrowed(json)
-    } else {
-        serde_json::from_str(json).map_err(|_| D::Error::custom(InvalidText::WrongType))?
+    let text = match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(without_escapes) if !json.as_bytes().contains(&b'\\') => Cow::Borrowed(without_escapes),
+        None if json.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => Cow::Borrowed(json),
+        _ => serde_json::from_str(json).map_err(|_| D::Error::custom(InvalidText::WrongType))?,
     };
     checked(&text).map_err(D::Error::custom)
 }

@@ -6,12 +6,19 @@ use smallvec::SmallVec;
 use crate::ledger::VariantIndex;
 
 /// In the product's order, and without zeros. The usual single variant needs no allocation.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Units(SmallVec<[(VariantIndex, u64); 1]>);
+
+/// `SmallVec`'s own clone goes item by item.
+impl Clone for Units {
+    fn clone(&self) -> Self {
+        Self(SmallVec::from_slice(&self.0))
+    }
+}
 
 impl Units {
     pub fn of(variant: VariantIndex, count: u64) -> Self {
-        Self::from_iter([(variant, count)])
+        if count == 0 { Self::default() } else { Self(SmallVec::from_buf([(variant, count)])) }
     }
 
     pub fn is_empty(&self) -> bool {

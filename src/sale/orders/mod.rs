@@ -6,6 +6,6 @@ mod change;
 mod purchase;
 mod restock;
 
-pub use change::{FoundOrder, change, find, find_to_change};
+pub use change::{Target, change, find, find_to_change};
 pub use purchase::{PurchaseRequest, Purchased, purchase};
 pub use restock::restock;

@@ -12,7 +12,7 @@ use crate::sale::shared_reads::{self, Reader, SharedReads};
 pub struct LookUps {
     stored: Arc<Stored>,
     by_key: SharedReads<OrderKey, Option<Order>>,
-    /// A queue of their own, so that a refused crowd does not keep a confirm from its order.
+    /// A queue of their own, so that a refused crowd does not keep a change from its order.
     peeks: SharedReads<Peek, Option<Order>>,
     by_user: SharedReads<UserId, Vec<Order>>,
 }

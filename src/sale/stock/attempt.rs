@@ -42,16 +42,16 @@ impl<'a> Attempt<'a> {
 
     /// Submits the command, and whenever the segment is short, has units brought to it and submits again.
     pub async fn run(&mut self) -> Result<Ending, SaleError> {
-        let mut delivery = None;
+        let (mut delivery, mut deliveries) = (None, 0);
         loop {
             let units = match self.submit(delivery.take()).await? {
                 Outcome::Short(units) => units,
                 outcome => return Ok(Ending::Decided(outcome)),
             };
-            let supply =
-                self.transfers.request(self.segment.stored.index, units, self.command.is_purchase(), self.deadline);
-            match supply.await.map_err(|error| self.explain(error))? {
-                Supply::Delivered(credits) => delivery = Some(credits),
+            let (home, is_purchase) = (self.segment.stored.index, self.command.is_purchase());
+            let supply = self.transfers.request(home, units, is_purchase, deliveries, self.deadline);
+            match Box::pin(supply).await.map_err(|error| self.explain(error))? {
+                Supply::Delivered(credits) => (delivery, deliveries) = (Some(credits), deliveries + 1),
                 Supply::Lacking(proof) => return Ok(Ending::Lacking(proof)),
             }
         }

@@ -100,7 +100,7 @@ impl Proofs {
         if let Some(Ok(last)) = self.latest.load().as_ref().map(|latest| &latest.result) {
             scope.add(last.levels.iter().filter(|(_, levels)| levels.available == 0).map(|(variant, _)| *variant));
         }
-        let started = Instant::now();
+        let (scope, started) = (if scope.is_wide() { Scope::All } else { scope }, Instant::now());
         let result = prove_all(&[&*self.segments], &scope).await.remove(0).map(Arc::new);
         let latest = Arc::new(Latest { started, scope, result: result.clone() });
         if latest.scope == Scope::All {

@@ -1,14 +1,15 @@
 //! Bringing stock to buyers whose home segment is short.
 //!
-//! An instance serves all of its short buyers in one round of transfers, from one plan. A lock lets one instance
-//! transfer at a time, so that instances do not undo each other's work. Safety rests on escrow and not on that
-//! lock, so the transfers go ahead without the lock if they must.
+//! An instance serves all of its short buyers in one round of transfers, from one plan. Instances seldom want the same
+//! units, so their rounds run side by side. Once a buyer's units have twice gone to somebody else, their round takes a
+//! lock, so that two instances do not keep splitting the units that one cart needs. Safety rests on escrow and not on
+//! that lock, so the transfers go ahead without the lock if they must.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join, join_all};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
@@ -32,6 +33,9 @@ const STEP_PATIENCE: Duration = Duration::from_millis(500);
 /// Keeps rounds that find nothing to move from spinning.
 const IDLE_PAUSE: Duration = Duration::from_millis(10);
 
+/// After this many deliveries that fell short, a buyer's round takes the lock.
+const DELIVERIES_WITHOUT_THE_LOCK: u32 = 2;
+
 pub enum Supply {
     Delivered(Delivery),
     /// A proof shows that the whole product lacks the units.
@@ -51,6 +55,7 @@ pub struct Transfers {
 struct Waiter {
     segment: SegmentIndex,
     units: Units,
+    earlier_deliveries: u32,
     reply: oneshot::Sender<Result<Supply, SaleError>>,
 }
 
@@ -71,10 +76,11 @@ impl Transfers {
         segment: SegmentIndex,
         units: Units,
         is_for_a_purchase: bool,
+        earlier_deliveries: u32,
         deadline: Instant,
     ) -> Result<Supply, SaleError> {
         let (reply, supply) = oneshot::channel();
-        let (waiter, rounds) = (Waiter { segment, units, reply }, || Arc::clone(self).run_rounds());
+        let (waiter, rounds) = (Waiter { segment, units, earlier_deliveries, reply }, || Arc::clone(self).run_rounds());
         if is_for_a_purchase { self.waiting.push(waiter, rounds) } else { self.waiting.push_urgent(waiter, rounds) }?;
         match timeout_at(deadline, supply).await {
             Ok(Ok(supply)) => supply,
@@ -85,17 +91,21 @@ impl Transfers {
     async fn run_rounds(self: Arc<Self>) {
         let mut waiters: Vec<Waiter> = Vec::new();
         while !waiters.is_empty() || self.waiting.has_work() {
-            let guard = self.lock.acquire_within(LOCK_PATIENCE).await;
             waiters.extend(self.waiting.take_up_to(usize::MAX));
+            let is_contested = waiters.iter().any(|waiter| waiter.earlier_deliveries >= DELIVERIES_WITHOUT_THE_LOCK);
+            let guard = OptionFuture::from(is_contested.then(|| self.lock.acquire_within(LOCK_PATIENCE))).await;
             waiters.retain(|waiter| !waiter.reply.is_closed());
-            let asked = waiters.len();
-            let unmet = self.supply(waiters).await;
-            if let Ok(guard) = guard {
-                let _advisory = guard.release().await;
-            }
-            let met_nobody = asked > 0 && unmet.len() == asked;
-            waiters = self.answer_if_lacking(unmet).await;
-            if met_nobody && !waiters.is_empty() {
+            let (met, unmet, transfers) = self.plan(waiters).await;
+            let met_nobody = met.is_empty();
+            let delivering = async {
+                self.deliver(met, &transfers).await;
+                if let Some(Ok(guard)) = guard {
+                    let _advisory = guard.release().await;
+                }
+            };
+            let ((), (has_units_left, rest)) = join(delivering, self.answer_if_lacking(unmet)).await;
+            waiters = rest;
+            if met_nobody && has_units_left {
                 // The units exist but were out of reach: in escrow, or with a slow donor.
                 self.slow_donors.lock().clear();
                 self.settle_escrow().await;
@@ -104,28 +114,26 @@ impl Transfers {
         }
     }
 
-    /// Sends stock to as many waiters as it covers, and returns the others.
-    async fn supply(&self, waiters: Vec<Waiter>) -> Vec<Waiter> {
+    /// The waiters whom the free units cover, the others, and the transfers for the former.
+    async fn plan(&self, waiters: Vec<Waiter>) -> (Vec<Waiter>, Vec<Waiter>, Vec<Transfer>) {
         let demand = |waiter: &Waiter| Demand { segment: waiter.segment, units: waiter.units.clone() };
         let demands: Vec<Demand> = waiters.iter().map(demand).collect();
         let plan = ledger::plan(self.units_within_reach(variants_of(&waiters)).await, &demands);
-        let credits = self.debit_donors(&plan.transfers).await;
+        let mut is_met = plan.met.into_iter();
+        let (met, unmet) = waiters.into_iter().partition(|_| is_met.next() == Some(true));
+        (met, unmet, plan.transfers)
+    }
 
-        let (receipt, mut all_served) = mpsc::channel(1);
-        let mut unmet = Vec::new();
-        for (waiter, met) in waiters.into_iter().zip(plan.met) {
-            if met {
-                let own = waiter.units.variants().filter_map(|variant| credits.get(&(variant, waiter.segment)));
-                let delivery = Delivery::new(own.flatten().copied().collect(), Some(&receipt));
-                let _gone = waiter.reply.send(Ok(Supply::Delivered(delivery)));
-            } else {
-                unmet.push(waiter);
-            }
+    async fn deliver(&self, waiters: Vec<Waiter>, transfers: &[Transfer]) {
+        let (credits, (receipt, mut all_served)) = (self.debit_donors(transfers).await, mpsc::channel(1));
+        for waiter in waiters {
+            let own = waiter.units.variants().filter_map(|variant| credits.get(&(variant, waiter.segment)));
+            let delivery = Delivery::new(own.flatten().copied().collect(), Some(&receipt));
+            let _gone = waiter.reply.send(Ok(Supply::Delivered(delivery)));
         }
         drop(receipt);
         // The next round must see these orders, or it would plan with their units.
         let _late = timeout(STEP_PATIENCE, all_served.recv()).await;
-        unmet
     }
 
     /// Each segment's free units of a variant. They may be out of date, which is safe since a donor
@@ -159,18 +167,21 @@ impl Transfers {
     }
 
     /// Makes a new proof, answers the waiters whose units it shows to be lacking, and returns the others.
-    async fn answer_if_lacking(&self, mut waiters: Vec<Waiter>) -> Vec<Waiter> {
+    /// Also tells whether any of these `waiters` is among the others.
+    async fn answer_if_lacking(&self, mut waiters: Vec<Waiter>) -> (bool, Vec<Waiter>) {
         if waiters.is_empty() {
-            return waiters;
+            return (false, waiters);
         }
         // The waiters who came during the round are most likely answered by the same proof.
-        waiters.extend(self.waiting.take_up_to(usize::MAX));
-        let proof = self.proofs.since(Instant::now(), variants_of(&waiters)).await;
+        let mut newcomers = self.waiting.take_up_to(usize::MAX);
+        let mut variants = variants_of(&waiters);
+        variants.widen(&variants_of(&newcomers));
+        let proof = self.proofs.since(Instant::now(), variants).await;
         let lacking = |waiter: &mut Waiter| proof.as_ref().map_or(true, |proof| proof.lack(&waiter.units).is_some());
-        for waiter in waiters.extract_if(.., lacking) {
+        for waiter in waiters.extract_if(.., lacking).chain(newcomers.extract_if(.., lacking)) {
             let _gone = waiter.reply.send(proof.clone().map(Supply::Lacking));
         }
-        waiters
+        (!waiters.is_empty(), waiters.into_iter().chain(newcomers).collect())
     }
 
     /// Finishes every transfer that was debited and not credited, whoever began it.

@@ -14,7 +14,7 @@ use crate::harness::{BINARY, Postgres, Program, Sale, Service, Sql, single_redis
 use seckill::sandbox::RedisServer;
 
 /// Those of format 2, which an order shows only if they are set.
-const NEWER_COLUMNS: [&str; 6] = ["refunded", "superseded", "metadata", "priority", "drawn", "product_deleted_at"];
+const NEWER_COLUMNS: [&str; 5] = ["refunded", "metadata", "priority", "drawn", "product_deleted_at"];
 
 /// A sink copies every product, so each test has a Redis of its own.
 struct Stack {
@@ -90,7 +90,8 @@ async fn table(postgres: &Postgres, sale: &Sale<'_>) -> Vec<Value> {
     }
     for row in &mut rows {
         let is_unset = |name: &str, cell: &Value| {
-            NEWER_COLUMNS.contains(&name) && (cell.is_null() || (cell == false && name != "drawn"))
+            (name == "superseded" || NEWER_COLUMNS.contains(&name))
+                && (cell.is_null() || (cell == false && name != "drawn"))
         };
         row.as_object_mut()
             .unwrap()

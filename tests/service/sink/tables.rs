@@ -125,7 +125,7 @@ async fn tables_of_format_1_are_migrated_with_every_row_and_every_right() {
     let mut after = stack.postgres.rows("SELECT * FROM seckill_orders ORDER BY order_id").await;
     for row in after.iter_mut().map(|row| row.as_object_mut().unwrap()) {
         assert!(NEWER_COLUMNS.iter().all(|name| row.remove(*name) == Some(Value::Null)));
-        assert_eq!(row.remove("unshown"), Some(Value::Null));
+        assert_eq!([row.remove("unshown"), row.remove("superseded")], [Some(Value::Null), Some(false.into())]);
         row.remove("change_number");
     }
     assert!(before.len() >= 4 && after == before, "{after:?}");

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 
 use super::jobs::Batch;
 use super::worker::Worker;
-use crate::ledger::{self, Command, Outcome, Snapshot, Timestamp};
+use crate::ledger::{self, Command, Outcome, Purchase, Snapshot, Timestamp};
 use crate::lock::Elided;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, StoreError};
@@ -17,6 +17,8 @@ const MOST_GUESSES: usize = 4;
 /// Redis declines a guess that is older, in ms. It is within `WRITE_LIFETIME`, and bounds how much
 /// earlier than its commit an order says it was made.
 const GUESS_LIFETIME: i64 = 500;
+/// A wrong guess wastes a round trip. So after one, this many batches in a row must show that a guess would have been right.
+const READS_AFTER_A_SURPRISE: u8 = 3;
 
 impl Worker {
     /// False if the batch is left for the lock.
@@ -41,7 +43,7 @@ impl Worker {
                 Ok(Elided::Done) => {
                     self.metrics.record_guess("right");
                     if guess.decision.outcomes.iter().any(|it| matches!(it, Outcome::Short(_) | Outcome::Crowded)) {
-                        self.expects_newcomers.store(false, Ordering::Relaxed);
+                        self.reads_to_make.store(READS_AFTER_A_SURPRISE, Ordering::Relaxed);
                     }
                     self.acknowledge(batch, guess.decision, now, sent_at);
                     break;
@@ -49,7 +51,7 @@ impl Worker {
                 Ok(Elided::Declined) => {
                     batch.commit_was_not_applied();
                     self.metrics.record_guess("wrong");
-                    self.expects_newcomers.store(false, Ordering::Relaxed);
+                    self.reads_to_make.store(READS_AFTER_A_SURPRISE, Ordering::Relaxed);
                 }
                 // Wait without queueing for the lock. A guess fails whenever anyone is queued, so once instances
                 // began to queue, each would keep the others from guessing.
@@ -73,10 +75,11 @@ impl Worker {
     /// The segment as it most likely is, or else as a read finds it.
     async fn likely_or_read(&self, batch: &Batch) -> Result<Snapshot, SaleError> {
         let (stored, store) = (&self.stored, &self.resources.store);
-        if self.expects_newcomers.load(Ordering::Relaxed)
+        let remembered = |key| self.resources.recent_orders.get(stored.id_of(key));
+        if self.reads_to_make.load(Ordering::Relaxed) == 0
             && let Some(now) = store.clock_of(&stored.keys.stock)
             && let Some(snapshot) =
-                stored.rules.get(|rules| ledger::likely_snapshot(rules, Timestamp(now), batch.commands()))
+                stored.rules.get(|rules| ledger::likely_snapshot(rules, Timestamp(now), batch.commands(), remembered))
         {
             return Ok(snapshot);
         }
@@ -84,8 +87,13 @@ impl Worker {
         let reads = batch.reads();
         let snapshot =
             stored.snapshot_of(&reads, store.run(stored.read_call(&reads), Ack::Primary).await?, Ack::Primary)?;
-        let is_back = |it: &Command| matches!(it, Command::Purchase(it) if snapshot.accounts.contains_key(&it.user));
-        self.expects_newcomers.store(!batch.commands().any(is_back), Ordering::Relaxed);
+        let is_back = |it: &Purchase| {
+            snapshot.accounts.contains_key(&it.user)
+                && snapshot.orders.get(&it.key).is_none_or(|order| remembered(it.key).as_ref() != Some(order))
+        };
+        let is_a_surprise = batch.commands().any(|it| matches!(it, Command::Purchase(it) if is_back(it)));
+        let fewer = self.reads_to_make.load(Ordering::Relaxed).saturating_sub(1);
+        self.reads_to_make.store(if is_a_surprise { READS_AFTER_A_SURPRISE } else { fewer }, Ordering::Relaxed);
         Ok(snapshot)
     }
 }

@@ -89,15 +89,25 @@ impl Batch {
         reads
     }
 
-    /// Whether the snapshot lacks the counters of a variant that its orders have, or a winner's other entries. The next
-    /// read will have them.
+    /// Whether the snapshot lacks the counters of a variant that its orders have, an account that a change turns out
+    /// to need, or a winner's other entries. The next read will have them.
     pub fn must_read_again(&mut self, snapshot: &Snapshot) -> bool {
+        let mut lacks_an_account = false;
+        for job in &mut self.jobs {
+            if let Command::Change(change) = &mut job.command
+                && let (None, Some(order)) = (&change.seen, snapshot.orders.get(&change.key))
+                && !change.needs_no_account(order, &snapshot.rules, snapshot.now)
+                && !planted!("late-confirm-skips-the-account")
+            {
+                (change.seen, lacks_an_account) = (Some(order.clone()), true);
+            }
+        }
         let unread = snapshot.unread_variants();
         self.unforeseen.extend(&unread);
         let winners = self.jobs.iter().flat_map(|job| job.command.ends_spares_of(&snapshot.rules));
         let spares_before = self.spares.len();
         self.spares.extend(winners.flat_map(|user| snapshot.unread_entries(user)));
-        !unread.is_empty() || self.spares.len() > spares_before
+        lacks_an_account || !unread.is_empty() || self.spares.len() > spares_before
     }
 
     pub fn earliest_deadline(&self) -> Option<Instant> {
@@ -108,7 +118,7 @@ impl Batch {
         self.jobs.iter().map(|job| job.queued_at).min()
     }
 
-    pub fn commands(&self) -> impl Iterator<Item = &Command> + Clone {
+    pub fn commands(&self) -> impl ExactSizeIterator<Item = &Command> + Clone {
         self.jobs.iter().map(|job| &job.command)
     }
 

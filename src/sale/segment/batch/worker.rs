@@ -1,7 +1,7 @@
 //! The heart of the service: it serves a segment's queue, a whole batch with each commit.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::AtomicU8;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -11,7 +11,7 @@ use super::job::{Delivery, GaveUp, Job, Served};
 use super::jobs::Batch;
 use super::limits::BatchLimits;
 use super::overload::Overload;
-use crate::ledger::{Command, Decision, EventKind, Timestamp};
+use crate::ledger::{Command, Decision, EventKind, Outcome, Timestamp};
 use crate::lock::RedisLock;
 use crate::sale::error::SaleError;
 use crate::sale::queue::Queue;
@@ -35,8 +35,8 @@ pub struct Worker {
     pub(super) resources: Arc<Resources>,
     pub(super) limits: BatchLimits,
     pub(super) queue: Queue<Job>,
-    /// The last batch had only new buyers, and stock for all of them. The next is then guessed without a read.
-    pub(super) expects_newcomers: AtomicBool,
+    /// Before a batch is again guessed without a read.
+    pub(super) reads_to_make: AtomicU8,
     pub(super) metrics: Arc<LazyMetrics>,
     overload: Overload,
     /// Why the last batch failed, if it did.
@@ -51,7 +51,7 @@ impl Worker {
             resources: Arc::clone(resources),
             limits: BatchLimits::new(stored.blueprint.settings.batch().get() as usize, &resources.options),
             queue: Queue::new(MAX_WAITING, resources),
-            expects_newcomers: AtomicBool::new(false),
+            reads_to_make: AtomicU8::new(1),
             metrics: Arc::clone(metrics),
             overload: Overload::default(),
             trouble: Mutex::default(),
@@ -145,6 +145,8 @@ impl Worker {
         self.metrics.batch_size.record(batch.len() as f64);
         let changed = decision.writes.events.iter().filter(|event| event.kind == EventKind::NewStatus);
         changed.for_each(|event| self.metrics.record_order_change(event.order.status.name()));
+        let orders = decision.outcomes.iter().filter_map(Outcome::order);
+        self.resources.recent_orders.keep(orders.map(|order| (self.stored.id_of(order.key), order)));
         batch.answer(decision.outcomes, now);
     }
 

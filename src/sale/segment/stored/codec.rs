@@ -1,11 +1,12 @@
 //! Between the ledger's types and what the scripts take and give. Counters and rules are stored
 //! as text, for an operator to read.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::hash::Hash;
 use std::str::FromStr;
 
+use foldhash::{HashMap, HashMapExt};
 use redis::{FromRedisValue, Value};
 
 use super::{Stored, layout};
@@ -50,8 +51,10 @@ pub fn push_reads(mut call: Call, reads: &Reads) -> Call {
     reads.donors.iter().for_each(|peer| call.push(transfer_field(RECEIVED, *peer)));
     reads.restocks.iter().for_each(|key| call.push(restock_field(*key)));
     match &reads.variants {
-        Scope::All => call.push("all"),
-        Scope::Only(variants) => variants.iter().for_each(|variant| call.push(OfVariant("", *variant).to_string())),
+        Scope::Only(variants) if !reads.variants.is_wide() => {
+            variants.iter().for_each(|variant| call.push(OfVariant("", *variant).to_string()));
+        }
+        _ => call.push("all"),
     }
     call
 }

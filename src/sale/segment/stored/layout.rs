@@ -3,6 +3,8 @@
 //! An order or account has a short layout if that can hold it, and otherwise a long one. So each value
 //! has one encoding, which a guess can compare with what is stored.
 
+use std::ops::Range;
+
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -103,10 +105,13 @@ impl Layout {
         Some(order)
     }
 
-    pub fn put_event(self, bytes: &mut Vec<u8>, event: &Event) {
+    /// Returns where its order is.
+    pub fn put_event(self, bytes: &mut Vec<u8>, event: &Event) -> Range<usize> {
         let is_plain = matches!(event.kind, EventKind::Made | EventKind::NewStatus);
         put(bytes, &if is_plain { EventHead::Plain } else { EventHead::WithKind(event.kind) });
+        let start = bytes.len();
         self.put_order(bytes, &event.order);
+        start..bytes.len()
     }
 
     pub fn take_event(self, bytes: &mut &[u8]) -> Option<Event> {

@@ -25,7 +25,7 @@ pub use last_event::last_event_calls;
 pub use reads::{PAGE, pages_up_to};
 pub use restoring::Step;
 
-use crate::ledger::SegmentIndex;
+use crate::ledger::{OrderId, OrderKey, SegmentIndex};
 use crate::sale::resources::Resources;
 use crate::sale::terms::{Blueprint, KnownRules};
 use crate::sale::witness::{Seen, Witness};
@@ -65,6 +65,10 @@ impl Stored {
             witness: Arc::clone(&resources.witness),
             seen_of_all: resources.witness.seen_of(blueprint.edition(), blueprint.segment_count()),
         }
+    }
+
+    pub fn id_of(&self, key: OrderKey) -> OrderId {
+        OrderId { creation: self.blueprint.creation, segment: self.index, key }
     }
 
     /// Every segment of a product, without the queues of a loaded one.

@@ -29,6 +29,12 @@ pub struct Arguments {
 }
 
 impl Packer {
+    /// With room for about this many bytes, since growing copies all that is there.
+    pub fn with_room(bytes: usize) -> Self {
+        let arguments = Arguments { packed: Vec::with_capacity(bytes), count: 0, scratch: Vec::with_capacity(128) };
+        Self { packed: Vec::with_capacity(bytes), arguments }
+    }
+
     /// Adds as many commands as it takes for all the rows, and none if there are no rows.
     pub fn add<R>(
         &mut self,

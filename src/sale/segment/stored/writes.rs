@@ -23,6 +23,9 @@ static CHECK_AND_COMMIT: LazyLock<CommitScripts<ElisionScript>> = LazyLock::new(
     CommitScripts::new(|when_full| ElisionScript::new(&guarded_write(include_str!("guess.lua")), when_full))
 });
 
+/// About: the event, its order, its account and its hold.
+const BYTES_FOR_AN_EVENT: usize = 256;
+
 impl Stored {
     /// Stores the writes and releases the lock, unless the grant has ended, the rules have changed, or Redis's
     /// clock has passed the deadline.
@@ -151,18 +154,19 @@ fn pack_variants(Guess { decision, conditions }: &Guess) -> Vec<u8> {
 
 /// The events, and all that follows from them but the counters.
 fn pack_orders(layout: Layout, writes: &Writes, put_account: fn(&mut Vec<u8>, &Account)) -> Packer {
-    let mut packer = Packer::default();
+    let room = BYTES_FOR_AN_EVENT * writes.events.len();
+    let (mut packer, mut events) = (Packer::with_room(room), Vec::with_capacity(room / 2));
+    let places_of_orders: Vec<_> = writes.events.iter().map(|event| layout.put_event(&mut events, event)).collect();
     // First, since it is the one write that Redis may refuse, and a script does not roll back.
-    packer.add("XADD", Key::Events, Some(&writes.events).filter(|events| !events.is_empty()), |row, events| {
-        row.text(format_args!("{}-0", writes.last_event)).bytes("events");
-        row.put(|bytes| events.iter().for_each(|event| layout.put_event(bytes, event)));
+    packer.add("XADD", Key::Events, Some(&events).filter(|events| !events.is_empty()), |row, events| {
+        row.text(format_args!("{}-0", writes.last_event)).bytes("events").bytes(events);
     });
     packer.add("HSET", Key::Users, &writes.accounts, |row, (user, account)| {
         row.bytes(&**user).put(|bytes| put_account(bytes, account));
     });
     let orders = || writes.events.iter().map(|event| &event.order);
-    packer.add("HSET", Key::Orders, orders(), |row, order| {
-        row.bytes(order.key.0).put(|bytes| layout.put_order(bytes, order));
+    packer.add("HSET", Key::Orders, orders().zip(places_of_orders), |row, (order, place)| {
+        row.bytes(order.key.0).bytes(&events[place]);
     });
     packer.add("ZADD", Key::Holds, orders().filter(|order| order.status == Status::Held), |row, order| {
         row.text(order.expires_at.unwrap_or_default().0).bytes(encode_hold(order.key, &order.user));
@@ -191,7 +195,7 @@ fn pack_checks(layout: Layout, Conditions { accounts, orders, .. }: &Conditions)
         packer.add("absent", key, absent, |row, (field, _)| _ = row.bytes(field));
         packer.add("equal", key, present, |row, (field, value)| _ = row.bytes(field).put(|bytes| put(bytes, value)));
     }
-    let mut packer = Packer::default();
+    let mut packer = Packer::with_room(BYTES_FOR_AN_EVENT / 4 * (accounts.len() + orders.len()));
     let accounts = accounts.iter().map(|(user, account)| (user.as_bytes(), account));
     add(&mut packer, Key::Users, accounts, layout::put_account);
     let orders = orders.iter().map(|(key, order)| (&key.0[..], order));
