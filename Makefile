@@ -4,7 +4,7 @@ SECKILL := $(WITH_TOOLS) cargo run --release --locked --
 RELEASE := $${CARGO_TARGET_DIR:-target}/release/seckill
 PYTHON := .tools/python/bin/python
 MAVEN := $(WITH_TOOLS) mvn --batch-mode --quiet
-PEERS := --bin seckill --example ceiling-peer --example lua-peer --example delay-proxy
+PEERS := --bin seckill --example ceiling-peer --example lua-peer --example postgres-peer --example delay-proxy
 # A filter matches any part of a test's name, so lock:: alone would take in the other back ends.
 REDIS_TESTS := conformance::on_redis:: deployments:: durability:: late_requests:: lock:: outages:: real_redis:: stored_format:: \
 	--skip postgres_lock:: --skip zookeeper_lock::
@@ -40,7 +40,7 @@ loadtest: redis
 	@cargo build --release --locked
 	@$(WITH_TOOLS) loadtest/run "$(RELEASE)" "$(SCRIPT)" $(ARGS)
 
-.PHONY: compare bench bench-locks bench-sink
+.PHONY: compare bench cost bench-locks bench-sink
 
 ## Measure segments against the single lock.
 compare: redis
@@ -48,10 +48,16 @@ compare: redis
 	@$(SECKILL) compare --json target/compare.json --report target/compare.html $(ARGS)
 
 ## Measure the service against its peers. Sections and flags go in ARGS; try --help.
-bench: redis python redisson-peer
-	@scripts/install-tools wrk oha openssl
+bench: redis postgres python redisson-peer
+	@scripts/install-tools wrk oha openssl haproxy
 	@cargo build --release --locked $(PEERS)
 	@$(WITH_TOOLS) $(PYTHON) -m loadtest.bench $(ARGS)
+
+## Count what a purchase, a confirm and a refusal cost. callgrind's profiles go to target/release/profiles/.
+cost: redis python
+	@scripts/install-tools wrk valgrind
+	@cargo build --release --locked $(PEERS)
+	@$(WITH_TOOLS) $(PYTHON) -m loadtest.bench cost $(ARGS)
 
 ## Measure the lock against Redisson's. ARGS is the number of rounds.
 bench-locks: redis interop-peer

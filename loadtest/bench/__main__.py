@@ -23,13 +23,18 @@ from .targets import TARGETS
 
 PRIMARIES = 3
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", "target"), "release")
+SECTIONS_THAT_NEED = {
+    "oha": {"latency", "overload", "webhooks", "wide-lines"},
+    "haproxy": {"shop-instances"},
+    "valgrind": {"cost"},
+}
 
 
 def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser("make bench ARGS=…", description=__doc__)
     add = parser.add_argument
-    add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (default: all but the last)")
-    add("--rounds", type=int, default=3, help="turns for each arm (default: %(default)s)")
+    add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)} (default: all but the last two)")
+    add("--rounds", type=int, default=5, help="turns for each arm (default: %(default)s)")
     add("--seconds", type=float, default=2, help="of load in each turn (default: %(default)s)")
     add("--jvm-warm-up", type=int, default=200_000, metavar="ORDERS", help="unmeasured (default: %(default)s)")
     add("--long-sale", type=int, default=1_000_000, metavar="ORDERS", help="its size (default: %(default)s)")
@@ -51,8 +56,8 @@ def parse_flags() -> argparse.Namespace:
         parser.error("--idle-products must not be negative, and --share must be from 0.001 to 1")
     if sys.platform != "linux":
         parser.error("it reads CPU time and memory from /proc, so it needs Linux")
-    oha = ["oha"] if {"latency", "overload", "webhooks", "wide-lines"} & set(flags.sections) else []
-    for program in ["redis-server", "wrk", flags.seckill.resolve(), *oha]:
+    tools = [tool for tool, sections in SECTIONS_THAT_NEED.items() if sections & set(flags.sections)]
+    for program in ["redis-server", "wrk", flags.seckill.resolve(), *tools]:
         if not shutil.which(program):
             parser.error(f"cannot find the program {program}")
     return flags
@@ -91,7 +96,7 @@ def save(path: Path, method: dict[str, object], sections: dict[str, Section]) ->
     ]
     path.parent.mkdir(parents=True, exist_ok=True)
     arms = {name: section.arms for name, section in sections.items()}
-    figures = {name: section.figures for name, section in sections.items() if section.figures}
+    figures = {name: found for name, section in sections.items() if (found := section.figures or section.counts)}
     report = {**method, "targets": targets, "sections": arms, "figures": figures}
     path.write_text(json.dumps(report, default=asdict, indent=1))
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-import socket
 import subprocess
 import tempfile
 import threading
@@ -16,7 +15,7 @@ from statistics import quantiles
 
 from .load import ClosedLoop, FixedRate
 from .method import Method, Section, announce
-from .process import BenchError, Process, output_of, running, until
+from .process import BenchError, Process, output_of, running, until, unused_port
 from .seckill import HTTP, Seckill
 from .service import PLENTY, Product
 from .stage import Stage
@@ -125,8 +124,3 @@ def delay(stage: Stage, seckill: Seckill, method: Method) -> float:
 def metric(sink: Process, family: str) -> float:
     with HTTP.open(sink.wait_for(r"Listening on (\S+)\n")[1] + "/metrics") as answer:
         return float(re.findall(rf"^{family}{{.*}} (\S+)", answer.read().decode(), re.MULTILINE)[0])
-
-
-def unused_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])

@@ -76,6 +76,8 @@ class ClosedLoop(Tool):
     tenths_on_the_first: int = 0
     # Each item's quantity is drawn from 1 to this.
     largest: int = 1
+    # Of the purchases, that repeat a recent one. `requests` does not count them.
+    tenths_retried: int = 0
     # A file with a header for each of a few users, who come again and again.
     returning: Path | None = None
 
@@ -84,9 +86,10 @@ class ClosedLoop(Tool):
         limit, connections = round(self.seconds) + 20, self.connections // shares
         flags = ("-t", 1, "-c", connections, "-d", limit, "--timeout", ANSWER_TIMEOUT, "-s", SCRIPT)
         habits = ("key" if self.with_key else "no-key", "confirm" if self.confirms else "no-confirm")
-        carts = (self.items, self.variants, self.tenths_on_the_first, self.largest, *filter(None, [self.returning]))
+        carts = (self.items, self.variants, self.tenths_on_the_first, self.largest)
+        repeats = (self.tenths_retried, *filter(None, [self.returning]))
         arguments = (product, connections, first_user, self.requests // shares, self.seconds, *habits, *carts)
-        output = output_of("wrk", *map(str, (*flags, url, "--", *arguments)), seconds=2 * limit)
+        output = output_of("wrk", *map(str, (*flags, url, "--", *arguments, *repeats)), seconds=2 * limit)
         tally = Tally(**json.loads(output.splitlines()[-1]))
         if tally.seconds >= min(limit, MOST_SECONDS):
             raise BenchError(f"{url} did not answer every request in {tally.seconds:.0f} s:\n{output}")

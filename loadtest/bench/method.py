@@ -15,6 +15,8 @@ class Section:
     arms: dict[str, list[Turn]] = field(default_factory=dict)
     # What was measured once, beside them.
     figures: dict[str, float] = field(default_factory=dict)
+    # For each kind of request, what it costs in each unit.
+    counts: dict[str, dict[str, float]] = field(default_factory=dict)
     # The share of the cores' time that a virtual machine's host gave to others meanwhile.
     stolen: float = 0
 

@@ -1,10 +1,12 @@
-"""The peers in loadtest/peers/. They only sell, so their products are made and audited here, in Redis."""
+"""The peers in loadtest/peers/. Those on Redis only sell, so their products are made and audited here."""
 
+import json
 import time
 from abc import abstractmethod
 from itertools import count
 
 from .cluster import Server
+from .seckill import call
 from .service import Books, Product, Service
 
 KEYS = ("stock", "users", "orders", "events", "holds")
@@ -32,6 +34,20 @@ class Ceiling(Service):
 
     def delete(self, product: Product) -> None:
         """It stores nothing."""
+
+
+class PostgresPeer(Service):
+    def create(self, product: Product) -> None:
+        call("PUT", f"{self.urls[0]}/products/{product.id}", vars(product))
+
+    def audit(self, product: Product) -> Books:
+        left, ordered, logged, allowed, held = json.loads(call("GET", f"{self.urls[0]}/products/{product.id}"))
+        adds_up = ordered == logged == allowed == product.stock - left
+        violations = [] if adds_up else [f"{left} left, {ordered} ordered, {logged} logged, {allowed} allowed"]
+        return Books(ordered, self.processes[0].log().count("outcome_unknown:"), violations, held)
+
+    def delete(self, product: Product) -> None:
+        call("DELETE", f"{self.urls[0]}/products/{product.id}")
 
 
 class Peer(Service):

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import socket
 import subprocess
 import tempfile
 import time
@@ -79,3 +80,13 @@ def until(what: str, condition: Callable[[], object]) -> None:
         if time.monotonic() > deadline:
             raise BenchError(f"waited {PATIENCE_SECONDS} s for {what}")
         time.sleep(0.05)
+
+
+def unused_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0

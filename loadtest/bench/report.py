@@ -20,6 +20,9 @@ def section_report(name: str, section: Section) -> str:
         parts.append(table(ARM_COLUMNS, (arm_row(*arm) for arm in section.arms.items())))
     if section.figures:
         parts.append(table(["figure", "measured"], ([what, number(value)] for what, value in section.figures.items())))
+    if section.counts:
+        rows = ([request, *map(number, counts.values())] for request, counts in section.counts.items())
+        parts.append(table(["request", *next(iter(section.counts.values()))], rows))
     if section.stolen >= 0.01:
         parts.append(f"The host gave {section.stolen:.0%} of this machine's time to others, which bends the figures.\n")
     return "\n".join(parts)

@@ -1,6 +1,6 @@
 """What is measured as instances, distance and primaries are added."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 
 from .cluster import Cluster, local_cluster
@@ -17,30 +17,27 @@ PRIMARY_COUNTS = (1, 2, 4, 8)
 DESIGNS = ("default", "one segment", "Lua", "single lock")
 
 
-def cell(instances: int, is_far: bool, confirms: bool) -> str:
-    return f"{instances} × instance, {int(is_far)} ms, {'hold and confirm' if confirms else 'buy'}"
+def cell(instances: int, is_far: bool) -> str:
+    return f"{instances} × instance, {int(is_far)} ms"
 
 
-CELLS = [cell(*shape) for shape in product(INSTANCE_COUNTS, (False, True), (False, True))]
+CELLS = [cell(*shape) for shape in product(INSTANCE_COUNTS, (False, True))]
 
 
 def shapes(stage: Stage, method: Method) -> Section:
-    """Orders a second by instances and the distance to Redis, with `replicated` durability"""
+    """Bare orders a second by instances and the distance to Redis, with `replicated` durability"""
     section = Section()
     for is_far in (False, True):
         # All counts take turns together, since they are compared. An idle instance costs next to nothing.
         with Stage(stage.cluster, stage.programs, is_far=is_far) as own:
             arms = []
             for own.instances in INSTANCE_COUNTS:
-                seckill, lua = own.seckill("replicated"), own.lua("replicated")
-                for confirms in (False, True):
-                    name, load = cell(own.instances, is_far, confirms), replace(method.flat_out, confirms=confirms)
-                    default = Product(hold_seconds=600 if confirms else None)
-                    arms += [
-                        Arm(f"{name}: one segment", seckill, load, replace(default, segments=1)),
-                        Arm(f"{name}: default", seckill, load, default),
-                        Arm(f"{name}: Lua", lua, load, default),
-                    ]
+                seckill, name = own.seckill("replicated"), cell(own.instances, is_far)
+                arms += [
+                    Arm(f"{name}: one segment", seckill, method.flat_out, Product(segments=1)),
+                    Arm(f"{name}: default", seckill, method.flat_out),
+                    Arm(f"{name}: Lua", own.lua("replicated"), method.flat_out),
+                ]
             section.arms |= method.in_turns(arms).arms
     return section
 

@@ -12,6 +12,16 @@ HTTP = build_opener(ProxyHandler({}))
 NOT_SETTINGS = ("id", "paused", "variants", "has_line")
 
 
+def call(method: str, url: str, body: object = None) -> str:
+    data = None if body is None else json.dumps(body).encode()
+    request = Request(url, data, {"Authorization": f"Bearer {ADMIN_TOKEN}"}, method=method)
+    try:
+        with HTTP.open(request, timeout=PATIENCE_SECONDS) as response:
+            return str(response.read(), "utf-8")
+    except HTTPError as error:
+        raise BenchError(f"{method} {url} failed: {error.read().decode()}") from error
+
+
 class Seckill(Service):
     def create(self, product: Product) -> None:
         settings = {name: value for name, value in vars(product).items() if name not in NOT_SETTINGS}
@@ -41,10 +51,4 @@ class Seckill(Service):
         self.call("DELETE", f"/products/{product.id}?force=true")
 
     def call(self, method: str, path: str, body: object = None, instance: int = 0) -> str:
-        data = None if body is None else json.dumps(body).encode()
-        request = Request(self.urls[instance] + path, data, {"Authorization": f"Bearer {ADMIN_TOKEN}"}, method=method)
-        try:
-            with HTTP.open(request, timeout=PATIENCE_SECONDS) as response:
-                return str(response.read(), "utf-8")
-        except HTTPError as error:
-            raise BenchError(f"{method} {path} failed: {error.read().decode()}") from error
+        return call(method, self.urls[instance] + path, body)

@@ -5,13 +5,16 @@ from dataclasses import replace
 from statistics import median
 
 from .carts import SPIKE_BUYERS, carts
+from .cost import cost
 from .integration import sign_in, webhooks
 from .limits import bounds, idle, overload
 from .line import line
 from .load import ClosedLoop, FixedRate, Load
 from .method import WARM_UP, Method, Section, announce
 from .scale import SINGLE_LOCK, scale_out, shapes
+from .scarce import scarce
 from .service import Product
+from .shop import shop, shop_instances
 from .stage import Durability, Stage
 from .turn import Arm, take_steps, take_turn
 from .wide_lines import wide_lines
@@ -121,11 +124,14 @@ def connections(stage: Stage, method: Method) -> Section:
 
 # A section's docstring is the title of its table.
 SECTIONS: dict[str, Callable[[Stage, Method], Section]] = {
+    "shop": shop,
+    "shop-instances": shop_instances,
     "throughput": throughput,
     "redisson": redisson,
     "refusals": refusals,
     "spike": spike,
     "carts": carts,
+    "scarce": scarce,
     "line": line,
     "wide-lines": wide_lines,
     "sign-in": sign_in,
@@ -139,9 +145,10 @@ SECTIONS: dict[str, Callable[[Stage, Method], Section]] = {
     "idle": idle,
     "overload": overload,
     "bounds": bounds,
+    "cost": cost,
     "redisson-primary": redisson_primary,
 }
-# It would take a second JVM's warm-up, and no target needs it.
-ONLY_ON_REQUEST = {"redisson-primary"}
+# The first is `make cost`. The other would take a second JVM's warm-up, and no target needs it.
+ONLY_ON_REQUEST = {"cost", "redisson-primary"}
 # Earlier names, which still work.
 ALIASES = {"sold-out": "refusals", "scaling": "scale-out"}

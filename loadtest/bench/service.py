@@ -58,6 +58,8 @@ class Service(ABC):
     def __init__(self, processes: list[Process], cluster: Cluster) -> None:
         self.processes, self.cluster = processes, cluster
         self.urls = [process.wait_for(r"Listening on (\S+)\n")[1] for process in processes]
+        # Where the load goes.
+        self.front_doors = self.urls
 
     def peak_memory_mib(self) -> float:
         return max(process.peak_memory_mib() for process in self.processes)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from .method import Section
 from .scale import CELLS, DESIGNS, cell
+from .shop import SHOP_CELLS, shape
 
 Measure = Callable[[Section], list[float]]
 
@@ -35,12 +36,24 @@ def figure_of(arm: str, figure: str) -> Measure:
     return lambda section: [getattr(turn, figure) for turn in section.arms[arm]]
 
 
-def worst_cell(other: str) -> Measure:
-    return lambda section: min((ratio(f"{it}: default", f"{it}: {other}")(section) for it in CELLS), key=median)
+def worst_cell(other: str, cells: list[str] = CELLS) -> Measure:
+    return lambda section: min((ratio(f"{it}: default", f"{it}: {other}")(section) for it in cells), key=median)
 
 
 def widest_over_best_of_one(section: Section) -> list[float]:
     return min((ratio(WIDEST, f"1 × primary: {design}")(section) for design in DESIGNS), key=median)
+
+
+def over_the_better_postgres(section: Section) -> list[float]:
+    return min((ratio("seckill", arm)(section) for arm in section.arms if arm.startswith("PostgreSQL")), key=median)
+
+
+def all_failures(section: Section) -> list[float]:
+    return [sum(turn.failures for turns in section.arms.values() for turn in turns)]
+
+
+def instructions(request: str) -> Measure:
+    return lambda section: [section.counts[f"seckill: {request}, 256 connections"]["instructions"]]
 
 
 def highest(*starts: str) -> Measure:
@@ -64,15 +77,30 @@ def at_most(value: float, section: str, name: str, measure: Measure, unit: str =
 
 
 OURS, LUA = "seckill, replicated", "Lua, replicated"
-FAR_8, FAR_1 = (f"{cell(instances, is_far=True, confirms=False)}: default" for instances in (8, 1))
+FAR_8, FAR_1 = (f"{cell(instances, is_far=True)}: default" for instances in (8, 1))
 WIDEST = "8 × primary: default"
 SERVED = "line: seconds from the opening until all are served"
 IDLE = "line: Redis commands a second, with nothing to serve"
 WIDE_IDLE = over("idle Redis commands a second: 5,000 lanes", "idle Redis commands a second: 1 lane")
 WIDE_POLLS = over("polls a second: 500 variants, polled", "polls a second: 1 lane")
+FOUR = shape(4, 1_024)
+DEFAULT_OF_FOUR = ratio(f"{FOUR}: default", f"{FOUR}: one segment")
+SCARCE = [ratio(f"{it} × instance, 8 × segment", f"{it} × instance, 1 × segment", "seconds") for it in (1, 4)]
 TARGETS = [
+    at_most(42_000, "cost", "instructions for a purchase", instructions("purchase")),
+    at_most(32_000, "cost", "instructions for a refusal with a key", instructions("refusal")),
+    at_least(1.5, "shop", "paid orders over the Lua peer's, one instance", ratio("seckill", "Lua")),
+    at_least(12, "shop", "paid orders over the single lock's", ratio("seckill", "single lock")),
+    at_least(4, "shop", "paid orders over the better PostgreSQL peer's", over_the_better_postgres),
+    at_least(0.45, "shop", "paid orders over bare ones", ratio("seckill, without retries", "seckill, bare orders")),
+    at_least(0.9, "shop-instances", "paid orders over the Lua peer's, the worst cell", worst_cell("Lua", SHOP_CELLS)),
+    at_least(0.9, "shop-instances", "default over one segment, 256 connections on each of 4", DEFAULT_OF_FOUR),
+    at_least(1.4, "spike", "answers to a spike, over the Lua peer's", ratio("seckill", "Lua")),
+    at_most(1.5, "scarce", "time for scarce variants, 8 segments over 1", SCARCE[0]),
+    at_most(1.5, "scarce", "the same on 4 instances", SCARCE[1]),
+    at_most(0, "scarce", "buyers who got a 503", all_failures),
     at_least(12, "throughput", "orders a second, over the single lock", ratio(OURS, "single lock, replicated")),
-    at_least(1.3, "throughput", "over the Lua peer, one instance", ratio(OURS, LUA)),
+    at_least(1.6, "throughput", "over the Lua peer, one instance", ratio(OURS, LUA)),
     at_least(1.5, "throughput", "over the Lua peer, `primary`", ratio("seckill, primary", "Lua, primary")),
     at_least(0.55, "throughput", "as a share of the ceiling", ratio(OURS, "ceiling")),
     at_most(0.2, "throughput", "busiest primary's CPU, over the Lua peer's", ratio(OURS, LUA, "busiest_primary_us")),
@@ -81,7 +109,7 @@ TARGETS = [
     at_least(0.7, "shapes", "8 instances over 1, Redis 1 ms away", ratio(FAR_8, FAR_1)),
     at_least(0.95, "shapes", "default over one segment, in the worst cell", worst_cell("one segment")),
     at_least(1, "shapes", "over the Lua peer, in the worst cell", worst_cell("Lua")),
-    at_least(6, "scale-out", "Redis the limit: 8 primaries over the best on 1", widest_over_best_of_one),
+    at_least(7, "scale-out", "Redis the limit: 8 primaries over the best on 1", widest_over_best_of_one),
     at_least(15, "scale-out", "Redis the limit: over the Lua peer", ratio(WIDEST, "8 × primary: Lua")),
     at_least(0.9, "refusals", "sold out, no key, as a share of the ceiling", ratio("sold out, no key", "ceiling")),
     *(

@@ -50,15 +50,15 @@ def take_steps(arm: Arm, steps: list[Load]) -> list[Turn]:
     product, cluster = replace(arm.product, id=Product().id), arm.service.cluster
     empty = cluster.used_memory()
     arm.service.create(product)
-    tallies = [ClosedLoop(requests=arm.lead_in).run(arm.service.urls, product.id, 1)] if arm.lead_in else []
+    tallies = [ClosedLoop(requests=arm.lead_in).run(arm.service.front_doors, product.id, 1)] if arm.lead_in else []
     turns = []
     for load in steps:
         before = cpu_seconds(arm.service)
-        tally = load.run(arm.service.urls, product.id, 1 + sum(earlier.answers + earlier.lost for earlier in tallies))
+        tally = load.run(arm.service.front_doors, product.id, 1 + sum(earlier.answers + earlier.lost for earlier in tallies))
         after = cpu_seconds(arm.service)
         tallies.append(tally)
         is_sold_out = product.turns_some_away or sum(each.acknowledged for each in tallies) >= product.most_units
-        served = tally.answers if is_sold_out else tally.answers - tally.refused - tally.refused_confirms
+        served = tally.answers if is_sold_out else tally.acknowledged - tally.refused_confirms
         if served == 0:
             raise BenchError(f"{arm.name} served nobody:\n{arm.service.processes[0].log()[-2000:]}")
         tool, service, replicas, *primaries = (

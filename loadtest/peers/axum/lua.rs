@@ -5,58 +5,26 @@
 
 mod pipelines;
 mod server;
+mod shapes;
 
-use std::hash::Hash;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use axum::Router;
 use axum::body::Bytes;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::routing::post;
-use axum::{Json, Router};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use siphasher::sip128::{Hasher128, SipHasher13};
+use siphasher::sip128::SipHasher13;
 
 use pipelines::Pipelines;
+use shapes::{Payment, Purchase, invalid, unknown};
 
 struct Shop {
     redis: Pipelines,
     purchase_script: String,
     confirm_script: String,
-    /// Keyed, so that an order's id cannot be guessed.
     hasher: SipHasher13,
-}
-
-#[derive(Deserialize)]
-struct Purchase {
-    product_id: String,
-    user_id: String,
-    quantity: Option<NonZeroU32>,
-    idempotency_key: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Order<'a> {
-    order_id: &'a str,
-    product_id: &'a str,
-    user_id: &'a str,
-    quantity: u32,
-    status: &'static str,
-    segment: u32,
-    version: u32,
-    created_at: Timestamp,
-    updated_at: Timestamp,
-    expires_at: (),
-    reference: (),
-}
-
-#[derive(Serialize)]
-struct Refusal<'a> {
-    code: &'a str,
 }
 
 #[tokio::main]
@@ -72,17 +40,13 @@ async fn main() -> Result<()> {
 }
 
 async fn purchase(State(shop): State<Arc<Shop>>, body: Bytes) -> Response {
-    let Ok(purchase) = serde_json::from_slice(&body) else { return refuse(StatusCode::BAD_REQUEST, "invalid_request") };
+    let Ok(purchase) = serde_json::from_slice(&body) else { return invalid() };
     shop.sell(&purchase).await.unwrap_or_else(unknown)
 }
 
-async fn confirm(State(shop): State<Arc<Shop>>, Path(order_id): Path<String>) -> Response {
-    shop.confirm(&order_id).await.unwrap_or_else(unknown)
-}
-
-fn unknown(error: anyhow::Error) -> Response {
-    eprintln!("outcome_unknown: {error:#}");
-    refuse(StatusCode::SERVICE_UNAVAILABLE, "outcome_unknown")
+async fn confirm(State(shop): State<Arc<Shop>>, Path(order_id): Path<String>, body: Bytes) -> Response {
+    let Ok(payment) = serde_json::from_slice(&body) else { return invalid() };
+    shop.confirm(&order_id, &payment).await.unwrap_or_else(unknown)
 }
 
 fn call(script: &str, product: &str) -> redis::Cmd {
@@ -95,66 +59,16 @@ fn call(script: &str, product: &str) -> redis::Cmd {
 }
 
 impl Shop {
-    /// A held order's id begins with its product's.
-    async fn confirm(&self, order_id: &str) -> Result<Response> {
-        let (product, id) = order_id.rsplit_once('.').unwrap_or_default();
-        let reply = self.redis.run(call(&self.confirm_script, product).arg(id).take()).await?;
-        let Some(order) = reply.strip_prefix("confirmed ") else { return Ok(refuse(StatusCode::NOT_FOUND, &reply)) };
-        Ok(Json(Order::parse(order_id, product, order).context("a stored order is malformed")?).into_response())
-    }
-
     async fn sell(&self, purchase: &Purchase) -> Result<Response> {
-        let (id, quantity) = (self.order_id(purchase), purchase.quantity.map_or(1, NonZeroU32::get));
-        let order = format!("{quantity} {} {}", Timestamp::now().as_millisecond(), purchase.user_id);
+        let (id, order) = (purchase.order_id(self.hasher), purchase.as_stored());
         let mut command = call(&self.purchase_script, &purchase.product_id);
-        command.arg(&id).arg(&purchase.user_id).arg(quantity).arg(&order);
-
-        let reply = self.redis.run(command).await?;
-        let (status, order) = match (reply.as_str(), reply.strip_prefix("replayed ")) {
-            (_, Some(earlier)) => (StatusCode::OK, earlier),
-            ("created" | "held", _) => (StatusCode::CREATED, order.as_str()),
-            ("product_not_found", _) => return Ok(refuse(StatusCode::NOT_FOUND, &reply)),
-            _ => return Ok(refuse(StatusCode::CONFLICT, &reply)),
-        };
-        let (id, state) =
-            if reply == "held" { (format!("{}.{id}", purchase.product_id), "held") } else { (id, "confirmed") };
-        let order = Order::parse(&id, &purchase.product_id, order).context("a stored order is malformed")?;
-        if order.quantity != quantity {
-            return Ok(refuse(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_conflict"));
-        }
-        Ok((status, Json(Order { status: state, ..order })).into_response())
+        command.arg(&id).arg(&purchase.user_id).arg(purchase.quantity()).arg(&order);
+        purchase.answer(&id, &order, &self.redis.run(command).await?).context("a stored order is malformed")
     }
 
-    fn order_id(&self, purchase: &Purchase) -> String {
-        let Some(key) = &purchase.idempotency_key else { return format!("{:032x}", rand::random::<u128>()) };
-        let mut hasher = self.hasher;
-        (&purchase.user_id, key).hash(&mut hasher);
-        format!("{:032x}", hasher.finish128().as_u128())
+    async fn confirm(&self, order_id: &str, payment: &Payment<'_>) -> Result<Response> {
+        let (product, id) = order_id.rsplit_once('.').unwrap_or_default();
+        let reply = self.redis.run(call(&self.confirm_script, product).arg(id).arg(payment.as_stored()).take()).await?;
+        Payment::answer(order_id, product, &reply).context("a stored order is malformed")
     }
-}
-
-impl<'a> Order<'a> {
-    /// Redis holds `QUANTITY MILLISECONDS USER`.
-    fn parse(order_id: &'a str, product_id: &'a str, stored: &'a str) -> Option<Self> {
-        let mut fields = stored.splitn(3, ' ');
-        let quantity = fields.next()?.parse().ok()?;
-        let created_at = Timestamp::from_millisecond(fields.next()?.parse().ok()?).ok()?;
-        Some(Self {
-            order_id,
-            product_id,
-            user_id: fields.next()?,
-            quantity,
-            status: "confirmed",
-            segment: 0,
-            version: 1,
-            created_at,
-            updated_at: created_at,
-            expires_at: (),
-            reference: (),
-        })
-    }
-}
-
-fn refuse(status: StatusCode, code: &str) -> Response {
-    (status, Json(Refusal { code })).into_response()
 }
