@@ -1,7 +1,7 @@
 // @ts-check
 // Builds and updates elements. Nothing here parses markup, so an id or a note can only ever be text.
 
-/** @typedef {Node | string | number | false | null | undefined | Child[]} Child */
+/** @typedef {Node | string | number | false | null | undefined | unknown[]} Child An array holds more children. */
 
 const HANDLERS = ["onclick", "oninput", "onchange", "onsubmit"];
 
@@ -69,7 +69,7 @@ function imitate(old, model) {
  */
 function nodesOf(children) {
   return children.flatMap((child) => {
-    if (Array.isArray(child)) return nodesOf(child);
+    if (Array.isArray(child)) return nodesOf(/** @type {Child[]} */ (child));
     return child instanceof Node ? child : new Text(child === false ? "" : String(child ?? ""));
   });
 }

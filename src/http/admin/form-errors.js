@@ -28,8 +28,13 @@ export function showMistakes(form, mistakes) {
     const text = mistakes.get(control.getAttribute("name") ?? "");
     if (!text) continue;
     control.setAttribute("aria-invalid", "true");
-    control.closest("details")?.setAttribute("open", "");
-    form.querySelector(`#${control.id}-error`)?.replaceChildren(text);
+    const error = form.querySelector(`#${control.id}-error`);
+    error?.replaceChildren(text);
+    const withdraw = () => {
+      control.removeAttribute("aria-invalid");
+      error?.replaceChildren();
+    };
+    control.addEventListener("input", withdraw, { once: true });
   }
   /** @type {HTMLElement | null} */ (form.querySelector("[aria-invalid]"))?.focus();
 }

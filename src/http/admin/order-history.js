@@ -45,7 +45,8 @@ function entryOf(order, before) {
 /** @type {(order: Order, before?: Order) => string} */
 function headlineOf(order, before) {
   const { status } = order;
-  if (!before) return { waiting: "Entered the line", confirmed: "Ordered and confirmed" }[`${status}`] ?? "Ordered";
+  if (!before && status === "waiting") return "Entered the line";
+  if (!before) return status === "confirmed" ? "Ordered and confirmed" : "Ordered";
   if (status === before.status) {
     if (itemsOf(order) !== itemsOf(before)) return "Items changed";
     return order.expires_at === before.expires_at ? "Notes changed" : "Hold moved";

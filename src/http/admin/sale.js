@@ -17,7 +17,7 @@ import { settingsTab } from "./settings.js";
 import { Watch } from "./watch.js";
 
 /** @typedef {import("./shapes.js").Product} Product */
-/** @typedef {{content: import("./dom.js").Child, update?: (product: Product) => void}} Tab */
+/** @typedef {{content: import("./dom.js").Child, update?: (product: Product, isLive: boolean) => void}} Tab */
 /** @typedef {(visit: import("./main.js").Visit, id: string) => Tab} TabMaker */
 
 const REFRESH_MS = 1_000;
@@ -47,10 +47,11 @@ export function saleView(visit, id, address = "") {
   const draw = (/** @type {Watch<Product>} */ { value: product, problem, readAt, warning }) => {
     const isAbsent = problem?.code === "product_not_found";
     body.hidden = isAbsent && (!product || performance.now() - readAt > ABSENCE_MS);
+    body.classList.toggle("stale", warning !== null && !isAbsent);
     redraw(top, headingOf(id, body.hidden ? undefined : product));
     if (problem && body.hidden) return redraw(notices, emptyState("Not found", explain(problem)));
     redraw(notices, isAbsent ? null : (warning ?? (!product && loading())), product && faultsOf(product));
-    if (product) tab.update?.(product);
+    if (product) tab.update?.(product, warning === null);
   };
   new Watch(visit.signal, REFRESH_MS, () => get(path`products/${id}?partial=true`), draw);
   return { title: `${id} · ${chosen.label}`, content: [top, notices, body] };

@@ -49,6 +49,7 @@ function formOf(product) {
 function review(form, product, wanted) {
   const { line, ...rules } = wanted;
   const lineChange = changedFields(product.line ?? {}, line ?? {});
+  /** @type {Record<string, any>} */
   const body = { ...changedFields(product, rules), ...(Object.keys(lineChange).length > 0 && { line: lineChange }) };
   if (Object.keys(body).length === 0) return announce("You have changed nothing.");
   const endsTheLine = line && body.closes_at && Date.parse(body.closes_at) <= Date.now();

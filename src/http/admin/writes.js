@@ -57,7 +57,7 @@ export const abandoned = () => unsettled.filter((change) => !running.has(change)
  * @param {boolean} isAskedFor False if no person asked, and then an old change only stalls.
  */
 export function resume(change, isAskedFor) {
-  change.doubtedAt ??= Date.now();
+  change.doubtedAt = Date.now();
   if (isAskedFor) change.heardAt = Date.now();
   return settle(change);
 }
@@ -89,7 +89,11 @@ async function settle(change) {
   else forget(change);
   // A refusal too means that the view is behind.
   dispatchEvent(new Event("written"));
-  if (problems.length > 0) throw stall ?? problems[0];
+  if (problems.length === 0) return;
+  const doneCount = change.total - change.requests.length;
+  if (stall || doneCount === 0) throw stall ?? problems[0];
+  const detail = `only ${doneCount} of ${change.total} are done, because ${problems[0].message}`;
+  throw new Problem({ code: "partly_done", detail });
 }
 
 /** @type {(change: Unsettled, request: Request) => Promise<void>} */
