@@ -14,9 +14,13 @@
 //!
 //! With `SHOP_WEBHOOK_SECRET` it leaves the feed alone, and takes the webhooks of
 //! `seckill sink --webhook http://127.0.0.1:3000/webhook`.
+//!
+//! With `SHOP_JWT_SECRET` it also has a page at <http://127.0.0.1:3000>, where a buyer signs in, buys with
+//! `<seckill-buy>` and pays. Give seckill that secret as `--jwt-secret`, and `--cors-origin http://127.0.0.1:3000`.
 
 mod feed;
 mod seckill;
+mod storefront;
 mod webhook;
 
 use std::env;
@@ -96,15 +100,21 @@ async fn main() -> Result<()> {
     let listener = TcpListener::bind(env::var("SHOP_LISTEN").unwrap_or("127.0.0.1:3000".into())).await?;
     println!("Listening on http://{}", listener.local_addr()?);
 
-    let routes =
-        Router::new().route("/checkout", post(checkout)).route("/swap", post(swap)).route("/payment", post(payment));
+    let mut routes: Router = Router::new()
+        .route("/checkout", post(checkout))
+        .route("/swap", post(swap))
+        .route("/payment", post(payment))
+        .with_state(Arc::clone(&shop));
+    if let Ok(secret) = required("SHOP_JWT_SECRET") {
+        routes = routes.merge(storefront::routes(Arc::clone(&shop), &required("SECKILL_SERVER")?, &secret)?);
+    }
     if let Ok(secret) = required("SHOP_WEBHOOK_SECRET") {
         let receiver = webhook::Receiver::new(&secret).context("cannot use SHOP_WEBHOOK_SECRET")?;
         let routes = routes.route("/webhook", post(async move |headers, body| receiver.receive(&headers, &body)));
-        return Ok(axum::serve(listener, routes.with_state(shop)).await?);
+        return Ok(axum::serve(listener, routes).await?);
     }
     tokio::select! {
-        served = axum::serve(listener, routes.with_state(Arc::clone(&shop))) => Ok(served?),
+        served = axum::serve(listener, routes) => Ok(served?),
         followed = feed::follow(&shop.seckill, &shop.product, &cursor_file) => followed,
     }
 }
