@@ -9,7 +9,7 @@ const LONGEST_BAR: f64 = 56.0;
 const HEADING_HEIGHT: u32 = 30;
 const ROW_HEIGHT: u32 = 42;
 
-/// Bars that share a scale. The first is the baseline.
+/// Bars under one heading. The first is the baseline.
 pub struct Group {
     pub heading: &'static str,
     pub bars: Vec<Bar>,
@@ -21,14 +21,15 @@ pub struct Bar {
     pub label: String,
 }
 
-/// Has its own background, so that it reads on a dark page too.
+/// All groups share one scale, since the eye compares lengths across them. The picture has its own background, so
+/// that it reads on a dark page too.
 pub fn svg(title: &str, groups: &[Group]) -> String {
     let mut body = format!(r#"<text x="{MARGIN}%" y="32" font-size="17" font-weight="700">{title}</text>"#);
+    let longest = groups.iter().flat_map(|group| &group.bars).map(|bar| bar.value).fold(f64::MIN_POSITIVE, f64::max);
     let mut y = 32;
     for Group { heading, bars } in groups {
         y += HEADING_HEIGHT;
         let _ = write!(body, "\n<text x=\"{MARGIN}%\" y=\"{y}\" font-weight=\"700\" fill=\"#4d5761\">{heading}</text>");
-        let longest = bars.iter().map(|bar| bar.value).fold(f64::MIN_POSITIVE, f64::max);
         for (index, Bar { name, value, label }) in bars.iter().enumerate() {
             y += ROW_HEIGHT;
             let length = (value / longest * LONGEST_BAR).max(0.2);

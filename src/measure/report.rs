@@ -43,7 +43,7 @@ pub fn html(comparison: &Comparison) -> String {
         chart::svg(title, &[group("No work in the lock", false), group("1 ms of work in the lock", true)])
     };
     let rates = chart("Orders a second", |row| {
-        (row.orders_per_second, format!("{} ({:.1}×)", grouped(row.orders_per_second), row.ratio))
+        (row.orders_per_second, format!("{} ({})", grouped(row.orders_per_second), gain_or_loss(row.ratio)))
     });
     let costs = [
         chart("The wait of the slowest 1%", |row| (row.p99_ms, format!("{:.1} ms", row.p99_ms))),
@@ -70,10 +70,26 @@ pub fn html(comparison: &Comparison) -> String {
     )
 }
 
+/// A ratio below 1 looks like a gain at a glance, so a loss is put in words.
+fn gain_or_loss(ratio: f64) -> String {
+    let percent_fewer = ((1.0 - ratio) * 100.0).round();
+    if percent_fewer >= 1.0 { format!("lost by {percent_fewer}%") } else { format!("{ratio:.1}×") }
+}
+
 fn machine(Comparison { processor, cores, redis_version, primaries, replicas, .. }: &Comparison) -> String {
     format!("{processor}, cores: {cores}. Redis {redis_version}, primaries: {primaries}, replicas: {replicas}.")
 }
 
 fn cpu(row: &Row) -> String {
     row.busiest_primary_cpu_us_per_order.map_or("n/a".into(), |micros| format!("{micros:.1}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_design_that_lost_is_labelled_so() {
+        assert_eq!([17.42, 1.0, 0.999, 0.87].map(gain_or_loss), ["17.4×", "1.0×", "1.0×", "lost by 13%"]);
+    }
 }
