@@ -1,6 +1,4 @@
-//! The live page. Its files are built into the binary, so it needs no network.
-
-mod sale;
+//! The live page, and the buy button that it shares with shops' pages. Their files are built into the binary.
 
 use std::sync::Arc;
 
@@ -16,31 +14,49 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
 
 const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: [(&str, &str, &str); 14] = [
+
+/// A path, its content type and its text.
+type File = (&'static str, &'static str, &'static str);
+
+const PAGE: [File; 4] = [
     ("/page/style.css", "text/css; charset=utf-8", include_str!("style.css")),
     ("/page/icon.svg", "image/svg+xml", include_str!("icon.svg")),
     ("/page/main.js", SCRIPT, include_str!("main.js")),
-    ("/page/answer.js", SCRIPT, include_str!("answer.js")),
-    ("/page/api.js", SCRIPT, include_str!("api.js")),
-    ("/page/buy.js", SCRIPT, include_str!("buy.js")),
-    ("/page/dom.js", SCRIPT, include_str!("dom.js")),
-    ("/page/line.js", SCRIPT, include_str!("line.js")),
-    ("/page/orders.js", SCRIPT, include_str!("orders.js")),
-    ("/page/rate.js", SCRIPT, include_str!("rate.js")),
-    ("/page/sale.js", SCRIPT, include_str!("sale.js")),
-    ("/page/segments.js", SCRIPT, include_str!("segments.js")),
     ("/page/show.js", SCRIPT, include_str!("show.js")),
-    ("/page/stock.js", SCRIPT, include_str!("stock.js")),
+];
+const BUTTON: [File; 14] = [
+    ("/seckill.js", SCRIPT, include_str!("../button/seckill.js")),
+    ("/seckill/client.js", SCRIPT, include_str!("../button/client.js")),
+    ("/seckill/dom.js", SCRIPT, include_str!("../button/dom.js")),
+    ("/seckill/element.js", SCRIPT, include_str!("../button/element.js")),
+    ("/seckill/form.js", SCRIPT, include_str!("../button/form.js")),
+    ("/seckill/lot.js", SCRIPT, include_str!("../button/lot.js")),
+    ("/seckill/orders.js", SCRIPT, include_str!("../button/orders.js")),
+    ("/seckill/outlook.js", SCRIPT, include_str!("../button/outlook.js")),
+    ("/seckill/purchase.js", SCRIPT, include_str!("../button/purchase.js")),
+    ("/seckill/sale.js", SCRIPT, include_str!("../button/sale.js")),
+    ("/seckill/style.js", SCRIPT, include_str!("../button/style.js")),
+    ("/seckill/turn.js", SCRIPT, include_str!("../button/turn.js")),
+    ("/seckill/watcher.js", SCRIPT, include_str!("../button/watcher.js")),
+    ("/seckill/words.js", SCRIPT, include_str!("../button/words.js")),
 ];
 
 pub async fn index() -> impl IntoResponse {
     file("text/html; charset=utf-8", include_str!("index.html"))
 }
 
-/// What the page loads. These are no part of the API.
+/// What the pages load. These are no part of the API.
 pub fn routes() -> Router<Arc<App>> {
-    let add = |router: Router<_>, (path, kind, text)| router.route(path, get(move || async move { file(kind, text) }));
-    FILES.into_iter().fold(Router::new(), add).route("/page/sale", get(sale::show))
+    let mut router = Router::new();
+    for (path, kind, text) in PAGE {
+        router = router.route(path, get(move || async move { file(kind, text) }));
+    }
+    for (path, kind, text) in BUTTON {
+        // A browser runs a module from another origin only if this header allows it.
+        let for_any_site = move || async move { ([(header::ACCESS_CONTROL_ALLOW_ORIGIN, "*")], file(kind, text)) };
+        router = router.route(path, get(for_any_site));
+    }
+    router
 }
 
 fn file(content_type: &'static str, text: &'static str) -> impl IntoResponse {

@@ -1,41 +1,44 @@
 // @ts-check
-// Draws the whole page from one sale.
-import { showAnswer } from "./answer.js";
-import { token } from "./api.js";
-import { byId, setText } from "./dom.js";
-import { showLine } from "./line.js";
-import { showOrders } from "./orders.js";
-import { showRate } from "./rate.js";
-import { showSegments } from "./segments.js";
-import { headline, showStock } from "./stock.js";
+// Draws what the live page has beside the button: the stock and the line.
+import { setText } from "../seckill/dom.js";
+
+/** @typedef {import("../seckill.js").Product} Product */
+
+/** @type {(id: string) => any} */
+export const byId = (id) => document.getElementById(id);
+
+const inFull = new Intl.NumberFormat("en").format;
 
 /**
- * @param {import("./sale.js").Sale} sale
+ * @param {import("../seckill.js").Sale} sale
  * @param {boolean} isChosen False if the visitor named no product.
  */
-export function show(sale, isChosen) {
-  const product = sale.reading?.product;
-  const inside = token.get() ? sale.reading?.inside : null;
-  const isMissing = product === null && !sale.isStale;
-
-  byId("notice").hidden = !sale.isStale;
-  setText(byId("age"), sale.reading ? `What you see is ${Math.floor(sale.age / 1000)} s old.` : "");
+export function show({ product, productId, isMissing, isLive }, isChosen) {
   byId("welcome").hidden = !isMissing;
-  setText(byId("greeting"), isChosen ? `There is no product “${sale.id}”` : "Which sale would you like to watch?");
+  setText(byId("greeting"), isChosen ? `There is no product “${productId}”` : "Which sale would you like to watch?");
+  byId("sale").hidden = isMissing;
+  byId("sale").classList.toggle("stale", !isLive);
   byId("stock").hidden = !product;
   byId("line").hidden = !product?.line;
-  byId("pace").hidden = byId("segments").hidden = !inside;
-  byId("unlock").hidden = token.get() !== null;
-  byId("forget").hidden = token.get() === null;
-  document.title = product ? `${headline(sale, product)} · ${sale.id} · seckill` : "seckill";
-  if (!product) return;
+  if (product) showStock(product);
+  if (product?.line) showLine(product.line);
+}
 
-  showStock(sale, product);
-  showAnswer(sale, product);
-  showOrders(sale);
-  if (product.line) showLine(product.line);
-  if (inside) {
-    showSegments(product, inside.segments);
-    showRate(sale.history);
+/** @param {Product} product */
+function showStock(product) {
+  setText(byId("product-id"), product.id);
+  setText(byId("total"), inFull(product.total));
+  for (const part of /** @type {const} */ (["available", "held", "sold"])) {
+    setText(byId(part), inFull(product[part]));
+    byId(`${part}-bar`).style.width = `${(100 * product[part]) / Math.max(product.total, 1)}%`;
   }
+}
+
+/** @param {NonNullable<Product["line"]>} line */
+function showLine({ waiting, seed_hash, seed }) {
+  const draw = seed
+    ? "The draw has been made, and each who was in it can check their own lot. Later entries follow as they arrive."
+    : "A draw sets the order of all who enter before the opening. Its seed is fixed, and secret until then.";
+  setText(byId("waiting"), inFull(waiting));
+  setText(byId("draw"), seed_hash ? draw : "Entries are served in the order in which they arrive.");
 }
