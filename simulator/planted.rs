@@ -17,6 +17,9 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("audit-reads-sent-first", 61), // The audit reads what was sent before what was received.
     ("backup-cuts-through-a-transfer", 60), // A backup has a transfer's credit and not its debit.
     ("barrier-does-not-write", 8), // The barrier only reads, so its `WAIT` covers nothing.
+    ("block-does-not-wait", 328), // A block answers before the other instances have heard of it.
+    ("blocked-entry-is-served", 328), // A blocked user's entry gets units at its turn.
+    ("blocks-are-not-put-back", 440), // A block that Redis has lost stays lost.
     ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 76), // Only segments are healed.
     ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
@@ -58,6 +61,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
     ("line-close-cuts-a-round-short", 88), // A stored round's winner is refused after the close.
     ("line-closes-before-its-round-ends", 88), // A line is closed while its last round is still being served.
+    ("line-counts-a-pool-for-each-variant", 216), // A round's winners are each measured against the whole pool.
     ("line-entry-behind-the-scan", 16_490), // An entry is served though only the last survey saw it.
     ("line-forgets-a-winners-units", 65), // Each entry of a round is measured against all the free units.
     ("line-is-never-full", 124), // A proof gives a segment room in a line that has none.
@@ -75,6 +79,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("lost-key-goes-unnoticed", 84), // A segment sells on without one of its keys.
     ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
     ("marks-ignore-their-terms", 80), // A late witness takes the same number of another history for its own.
+    ("new-instance-sells-before-the-blocks", 328), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
     ("no-grace-for-a-new-primary", 72), // A new primary opens before the other instances have had their second.
@@ -86,6 +91,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("only-the-poll-sees-a-restart", 72), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 13_281), // An instance says `not_open` by its lagging idea of Redis's clock.
     ("payment-ignores-changed-items", 45), // A confirm pays for items that have changed since its version.
+    ("pools-are-not-counted", 104), // An order takes nothing from its variants' pools.
     ("proof-lives-too-long", 9), // An instance refuses from a proof of any age.
     ("proof-passes-are-swapped", 13_558), // A proof reads what came back before what was taken.
     ("proof-sums-available", 34), // A proof adds up `available`, and misses units between segments.
@@ -107,6 +113,8 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
     ("unknown-is-taken-for-not-applied", 96), // A commit without an answer is said to have done nothing.
     ("unwanted-commits-come-back", 72), // A healing brings back a commit that nobody was told of.
+    ("variant-sells-against-its-rules", 216), // A variant sells while it is paused, or after its close.
+    ("write-off-restocks", 104), // The units of a lost parcel go back on sale.
 ];
 
 #[rustfmt::skip]

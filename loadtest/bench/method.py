@@ -38,7 +38,7 @@ class Method:
     def in_turns(self, arms: list[Arm]) -> Section:
         one_for_each_service = {arm.service: arm for arm in reversed(arms)}
         for arm in one_for_each_service.values():
-            take_turn(replace(arm, load=WARM_UP))
+            take_turn(replace(arm, load=WARM_UP, product=replace(arm.product, variants=())))
         section = Section({arm.name: [] for arm in arms})
         for number in range(self.rounds):
             # Every other round runs backwards, so that a drift favours no arm.

@@ -83,7 +83,7 @@ fn check_no_oversell(shop: &Shop) {
     let (calls, mut left) = (shop.calls.borrow(), shop.product.stock.clone());
     let (mut sold, mut restocks) = (BTreeMap::<&str, Units>::new(), BTreeMap::new());
     let confirmed = calls.iter().flat_map(Call::orders).filter(|order| order["status"] == "confirmed");
-    sold.extend(confirmed.map(|order| (text(order, "order_id"), units_of(order))));
+    sold.extend(confirmed.map(|order| (text(order, "order_id"), shop.product.demand(&units_of(order)))));
     for call in calls.iter() {
         match &call.request {
             Request::Cancel { order, .. } | Request::Amend(Amendment { order, .. }) => drop(sold.remove(&**order)),

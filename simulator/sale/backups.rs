@@ -25,10 +25,13 @@ fn rows_in<'a>(backup: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Val
 pub fn check_is_sound(product: &Product, Call { body, .. }: &Call) {
     if rows_in(body, "product").any(|head| head["rules"]["halt"].is_null()) {
         let mut left = product.stock.clone();
-        let restocks = rows_in(body, "restock").map(|it| (text(it, "variant").to_owned(), integer(it, "quantity")));
-        let taking =
-            orders_in(body).into_values().filter(|order| matches!(text(order, "status"), "held" | "confirmed"));
-        let taken = taking.flat_map(units_of).map(|(variant, units)| (variant, -units));
+        let restocks = rows_in(body, "restock")
+            .map(|it| ([text(it, "variant"), text(it, "pool")].concat(), integer(it, "quantity")));
+        let takes = |order: &&Value| {
+            matches!(text(order, "status"), "held" | "confirmed") || order["unshown"]["written_off"] == true
+        };
+        let taking = orders_in(body).into_values().filter(takes);
+        let taken = taking.flat_map(|order| product.demand(&units_of(order))).map(|(variant, units)| (variant, -units));
         restocks.chain(taken).for_each(|(variant, units)| *left.entry(variant).or_default() += units);
         demand!(left.values().all(|units| *units >= 0), "a backup is sound", "its orders leave {left:?}: {body}");
     }

@@ -21,6 +21,7 @@ pub enum Request {
     SetRules(Rules),
     Restock {
         key: String,
+        /// Or the pool.
         variant: String,
         units: i64,
     },
@@ -43,7 +44,10 @@ pub enum Request {
     Cancel {
         order: String,
         refund: bool,
+        restock: bool,
     },
+    /// Of the one user who is ever blocked. `false` unblocks.
+    Block(bool),
     LookUp {
         order: String,
     },
@@ -86,6 +90,7 @@ impl Amendment {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     pub paused: bool,
+    pub paused_variant: Option<String>,
     pub limit: Option<i64>,
     pub opens_at: Option<i64>,
     pub closes_at: Option<i64>,
@@ -110,9 +115,9 @@ impl Rules {
         if let Some(line) = self.line {
             // A line keeps its window, and must have a limit.
             let line = Some(Line { per_second: None, ..line });
-            return Self { paused: false, limit: Some(1_000), variants, line, ..*self };
+            return Self { paused: false, paused_variant: None, limit: Some(1_000), variants, line, ..*self };
         }
-        Self { paused: false, limit: None, opens_at: None, closes_at: None, variants, ..*self }
+        Self { paused: false, paused_variant: None, limit: None, opens_at: None, closes_at: None, variants, ..*self }
     }
 
     /// A variant's limit, or for `None` the product's.
@@ -200,4 +205,10 @@ pub fn payment_of(order: &Value) -> &str {
 pub fn variants_of<'a>(product: &'a Value) -> Vec<(&'a str, &'a Value)> {
     let named = |variants: &'a Vec<Value>| variants.iter().map(|variant| (text(variant, "id"), variant)).collect();
     product["variants"].as_array().map_or(vec![("", product)], named)
+}
+
+/// The counts of each pool, and of each variant that uses none.
+pub fn stocks_of(product: &Value) -> Vec<(&str, &Value)> {
+    let pools = product["pools"].as_array().into_iter().flatten().map(|pool| (text(pool, "id"), pool));
+    variants_of(product).into_iter().filter(|(_, counts)| counts["uses"].is_null()).chain(pools).collect()
 }

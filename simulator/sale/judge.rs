@@ -10,7 +10,10 @@ use std::ops::RangeInclusive;
 use serde_json::Value;
 
 use super::Product;
-use super::call::{Amendment, Call, NEVER, Request, Rules, Units, integer, payment_of, text, time, variants_of};
+use super::blocks::may_have_been_blocked;
+use super::call::{
+    Amendment, Call, NEVER, Request, Rules, Units, integer, payment_of, stocks_of, text, time, units_of, variants_of,
+};
 use super::story::{Story, Version};
 use crate::storm::Fault;
 use crate::trace::{MILLISECOND, Moment, demand};
@@ -24,30 +27,33 @@ pub type Span = RangeInclusive<Moment>;
 pub struct Judge<'a> {
     pub product: &'a Product,
     pub stories: Vec<Story<'a>>,
-    /// The variant and units of each restock that took effect, and when it did.
-    restocks: Vec<(&'a str, i64, Span)>,
+    /// The stock and units of each restock or write-off that took effect, and when it did.
+    restocks: Vec<(String, i64, Span)>,
     /// Each set of rules, and when it may have been in force.
     rules: Vec<(&'a Rules, Span)>,
     pub clocks_are_true: bool,
 }
 
 /// `stored_at` has the moment of each event of each segment.
-pub fn judge(product: &Product, calls: &[Call], stored_at: &[Vec<Moment>], faults: &[Fault]) {
-    let ((calls, created_at), clocks_are_true) = (calls_to_the_last_creation(calls), !faults.contains(&Fault::Clocks));
+pub fn judge(product: &Product, all_calls: &[Call], stored_at: &[Vec<Moment>], faults: &[Fault]) {
+    let ((calls, created_at), clocks_are_true) =
+        (calls_to_the_last_creation(all_calls), !faults.contains(&Fault::Clocks));
     let stories = stories(&calls, stored_at, clocks_are_true);
     let created_at =
         calls.iter().filter(|call| !call.orders().is_empty()).map(|call| call.ended).fold(created_at, Moment::min);
-    let judge = Judge { product, stories, restocks: restocks(&calls), rules: rules(product, &calls), clocks_are_true };
+    let restocks = restocks(&calls).into_iter().chain(write_offs(product, &stories)).collect();
+    let judge = Judge { product, stories, restocks, rules: rules(product, &calls), clocks_are_true };
     judge.check_no_oversell();
     judge.check_rules_were_kept();
     if faults.iter().all(|fault| matches!(fault, Fault::Crash | Fault::ScriptFlush)) {
         judge.check_holds_ended_in_time();
+        judge.check_blocks_were_in_force(&all_calls.iter().collect::<Vec<_>>());
     }
     if product.has_line() {
         judge.check_the_line(&calls, created_at);
     }
     for call in calls.iter().filter(|call| call.sent > created_at) {
-        judge.check_answer(call);
+        judge.check_answer(call, &calls);
     }
     let last_counts = calls.iter().rfind(|call| call.request == Request::Show).expect("the run ends with one");
     judge.check_final_counts(&last_counts.body);
@@ -113,15 +119,29 @@ fn stories<'a>(calls: &[&'a Call], stored_at: &[Vec<Moment>], clocks_are_true: b
     events.values().map(|events| Story::new(events, calls, clocks_are_true)).collect()
 }
 
-fn restocks<'a>(calls: &[&'a Call]) -> Vec<(&'a str, i64, Span)> {
+fn restocks(calls: &[&Call]) -> Vec<(String, i64, Span)> {
     let mut by_key = BTreeMap::new();
     for call in calls.iter().filter(|call| call.succeeded()) {
         if let Request::Restock { key, variant, units } = &call.request {
             let tries = calls.iter().filter(|other| other.request == call.request && other.acts_until.is_some());
-            by_key.entry(key).or_insert((&**variant, *units, tries.map(|it| it.sent).min().unwrap_or(0)..=call.ended));
+            by_key.entry(key).or_insert((
+                variant.clone(),
+                *units,
+                tries.map(|it| it.sent).min().unwrap_or(0)..=call.ended,
+            ));
         }
     }
     by_key.into_values().collect()
+}
+
+fn write_offs(product: &Product, stories: &[Story]) -> Vec<(String, i64, Span)> {
+    let versions = stories.iter().filter_map(|story| story.versions.iter().find(|it| it.order["written_off"] == true));
+    let each = |it: &Version| {
+        Vec::from_iter(
+            product.demand(&units_of(it.order)).into_iter().map(|(stock, units)| (stock, -units, it.from..=it.by)),
+        )
+    };
+    versions.flat_map(each).collect()
 }
 
 /// One admin changes the rules, and repeats each change until it is answered.
@@ -142,9 +162,9 @@ fn overlap(one: &Span, other: &Span) -> bool {
 }
 
 impl Judge<'_> {
-    /// The least and the most that a variant's total can have been.
+    /// The least and the most that a stock's total can have been.
     pub fn total(&self, variant: &str, moment: Moment) -> (i64, i64) {
-        let own = self.restocks.iter().filter(|(own, _, span)| *own == variant && *span.start() <= moment);
+        let own = self.restocks.iter().filter(|(own, _, span)| own == variant && *span.start() <= moment);
         own.fold((self.product.stock[variant], self.product.stock[variant]), |(least, most), (_, units, span)| {
             let surely = if *span.end() < moment { *units } else { 0 };
             (least + surely.min(*units), most + surely.max(*units))
@@ -152,11 +172,11 @@ impl Judge<'_> {
     }
 
     /// The least and the most units that these orders can have had.
-    pub fn taken(
+    pub fn taken<W: Into<i64>>(
         &self,
         moment: Moment,
         of_order: impl Fn(&Value) -> bool,
-        of_variant: impl Fn(&str) -> bool,
+        of_variant: impl Fn(&str) -> W,
     ) -> (i64, i64) {
         let stories = || self.stories.iter().filter(|story| of_order(story.first()));
         let least = stories().filter_map(|story| story.units_at(moment, &of_variant).min()).sum();
@@ -177,8 +197,10 @@ impl Judge<'_> {
     fn check_no_oversell(&self) {
         for moment in self.turning_points(&(0..=NEVER)) {
             for variant in self.product.stock.keys() {
-                let (taken, total) =
-                    (self.taken(moment, |_| true, |own| own == variant).0, self.total(variant, moment).1);
+                let (taken, total) = (
+                    self.taken(moment, |_| true, |own| self.product.takes(own, variant)).0,
+                    self.total(variant, moment).1,
+                );
                 demand!(
                     taken <= total,
                     "no oversell",
@@ -217,7 +239,12 @@ impl Judge<'_> {
                 let is_in_time = rules.line.is_some() || rules.closes_at.is_none_or(|end| made_at < Some(end));
                 // The round may have begun by one segment's clock, and be served by another's.
                 let has_opened = rules.opens_at <= made_at || (rules.line.is_some() && !self.clocks_are_true);
-                !rules.paused && has_opened && is_in_time
+                let is_on_sale = |variant: &String| {
+                    let is_in_time =
+                        rules.line.is_some() || self.product.close_of(variant).is_none_or(|end| made_at < Some(end));
+                    rules.paused_variant.as_ref() != Some(variant) && is_in_time
+                };
+                !rules.paused && has_opened && is_in_time && units_of(order).keys().all(is_on_sale)
             };
             demand!(self.rules_during(&span).any(allow_it), "the rules bind", "no rules allow {order}");
             let has_its_hold = |rules: &Rules| rules.hold_seconds == hold && (rules.line.is_some() || allow_it(rules));
@@ -241,7 +268,7 @@ impl Judge<'_> {
 
     /// What can have a limit: each variant, and `None` for the whole product.
     fn limits(&self) -> impl Iterator<Item = Option<&str>> {
-        self.product.stock.keys().map(|variant| Some(variant.as_str())).chain([None])
+        self.product.variants().map(|variant| Some(variant.as_str())).chain([None])
     }
 
     pub fn may_pass_a_limit(&self, user: &str, units: &Units, span: &Span) -> bool {
@@ -258,15 +285,21 @@ impl Judge<'_> {
         self.stories.iter().find(|story| story.first()["order_id"] == order)
     }
 
-    fn check_answer(&self, call: &Call) {
+    fn check_answer(&self, call: &Call, all: &[&Call]) {
         let (span, answer) = (call.sent..=call.ended, &call.body);
         let is_justified = match (&call.request, call.code()) {
             (
                 Request::Buy { units, .. } | Request::Amend(Amendment { units: Some(units), .. }),
                 "sold_out" | "not_enough_stock",
             ) => {
-                let variant = text(answer, "variant");
-                return self.check_lack(call, variant, if call.code() == "sold_out" { 1 } else { units[variant] });
+                let (variant, stock) =
+                    (text(answer, "variant"), answer["pool"].as_str().unwrap_or(text(answer, "variant")));
+                let wanted = if call.code() == "sold_out" {
+                    self.product.takes(variant, stock)
+                } else {
+                    self.product.demand(units)[stock]
+                };
+                return self.check_lack(call, stock, wanted);
             }
             (Request::Restock { variant, units, .. }, "sold_out" | "not_enough_stock") => {
                 return self.check_lack(call, variant, -units);
@@ -310,21 +343,31 @@ impl Judge<'_> {
             (_, "variant_not_found") => {
                 self.rules_during(&span).any(|rules| !rules.variants.contains_key(text(answer, "variant")))
             }
-            (_, "paused") => self.rules_during(&span).any(|rules| rules.paused),
+            (_, "paused") => self.rules_during(&span).any(|rules| {
+                rules.paused || rules.paused_variant.as_deref() == answer["variant"].as_str().or(Some(""))
+            }),
+            (Request::Buy { user, .. }, "user_blocked") => may_have_been_blocked(user, all, call.ended),
             (_, "not_open") => {
                 let now = if self.clocks_are_true { EPOCH + (call.sent / MILLISECOND) as i64 } else { 0 };
                 self.rules_during(&span).any(|rules| rules.opens_at > Some(now))
             }
             (_, "closed") => {
                 let now = if self.clocks_are_true { EPOCH + (call.ended / MILLISECOND) as i64 } else { i64::MAX };
-                self.rules_during(&span).any(|rules| rules.closes_at.is_some_and(|end| end <= now))
+                let own_close = self.product.close_of(text(answer, "variant"));
+                self.rules_during(&span).any(|rules| own_close.or(rules.closes_at).is_some_and(|end| end <= now))
             }
             (Request::Audit, "") if call.succeeded() => answer["ok"] == true,
             (Request::Show, "") if call.succeeded() => {
                 let sum = |counts| ["available", "held", "sold"].map(|name| integer(counts, name)).iter().sum::<i64>();
-                variants_of(answer).into_iter().all(|(variant, counts)| {
-                    sum(counts) == integer(counts, "total")
-                        && integer(counts, "available") >= self.least_free(variant, &span)
+                let least_of = |variant: &str| {
+                    let demand = self.product.demand(&[(variant.into(), 1)].into());
+                    demand.iter().map(|(stock, each)| self.least_free(stock, &span) / each).min()
+                };
+                let variants = variants_of(answer).into_iter().map(|(id, counts)| (counts, least_of(id)));
+                let stocks =
+                    stocks_of(answer).into_iter().map(|(id, counts)| (counts, Some(self.least_free(id, &span))));
+                variants.chain(stocks).all(|(counts, least)| {
+                    sum(counts) == integer(counts, "total") && Some(integer(counts, "available")) >= least
                 })
             }
             (_, code) => {
@@ -336,7 +379,7 @@ impl Judge<'_> {
     }
 
     fn least_free(&self, variant: &str, span: &Span) -> i64 {
-        let free = |at| self.total(variant, at).0 - self.taken(at, |_| true, |own| own == variant).1;
+        let free = |at| self.total(variant, at).0 - self.taken(at, |_| true, |own| self.product.takes(own, variant)).1;
         self.turning_points(span).into_iter().map(free).min().expect("a span has a start")
     }
 
@@ -353,7 +396,16 @@ impl Judge<'_> {
 
     fn check_final_counts(&self, shown: &Value) {
         for (variant, counts) in variants_of(shown) {
-            let (total, taken) = (self.total(variant, NEVER).0, self.taken(NEVER, |_| true, |own| own == variant).0);
+            let taken = self.taken(NEVER, |_| true, |own| own == variant).0;
+            demand!(
+                integer(counts, "held") + integer(counts, "sold") == taken,
+                "no unit is lost or doubled",
+                "callers have {taken}: {counts}"
+            );
+        }
+        for (stock, counts) in stocks_of(shown) {
+            let (total, taken) =
+                (self.total(stock, NEVER).0, self.taken(NEVER, |_| true, |own| self.product.takes(own, stock)).0);
             let counted = (integer(counts, "total"), integer(counts, "held") + integer(counts, "sold"));
             demand!(
                 counted == (total, taken),

@@ -3,7 +3,9 @@
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::call::{Call, NEVER, Request, Rules, integer, text, time, units_of, variants_of};
+use super::POOL;
+use super::blocks::may_have_been_blocked;
+use super::call::{Call, NEVER, Request, Rules, Units, integer, text, time, units_of, variants_of};
 use super::judge::{Judge, Span};
 use super::shop::Shop;
 use super::story::{Story, Version};
@@ -16,6 +18,8 @@ struct Entry<'a> {
     story: &'a Story<'a>,
     variant: String,
     quantity: i64,
+    /// By stock.
+    demand: Units,
     /// When its first request was sent.
     sent: Moment,
     /// Its SHA-256, if it was drawn.
@@ -25,9 +29,14 @@ struct Entry<'a> {
 /// Once all is whole again, and with units for all, nobody is left waiting.
 pub async fn serve_everyone(shop: &Shop) {
     let shown = shop.settle(Request::Show).await.body;
-    for (variant, _) in variants_of(&shown) {
-        shop.settle(Request::Restock { key: format!("plenty of {variant}"), variant: variant.into(), units: 500 })
-            .await;
+    let own = variants_of(&shown).into_iter().map(|(id, _)| id).filter(|id| shop.product.stock.contains_key(*id));
+    for variant in own.chain(shop.product.stock.contains_key(POOL).then_some(POOL)) {
+        shop.settle(Request::Restock {
+            key: format!("plenty of {variant}"),
+            variant: variant.into(),
+            units: if variant == POOL { 2_000 } else { 500 },
+        })
+        .await;
     }
     for looks in 1.. {
         dice::sleep(1_000..1_001).await;
@@ -61,7 +70,7 @@ impl Story<'_> {
         self.versions.iter().find(|version| version.order["status"] != "waiting")
     }
 
-    fn serving(&self) -> Option<&Version<'_>> {
+    pub fn serving(&self) -> Option<&Version<'_>> {
         self.leaving().filter(|version| version.taken(|_| true) > 0)
     }
 
@@ -87,7 +96,7 @@ impl Judge<'_> {
             let (variant, quantity) = units_of(first).pop_first().expect("an entry has one item");
             let sent = calls.iter().filter(|call| story.is_bought_by(call)).map(|call| call.sent).min().unwrap_or(0);
             let lot = (first["drawn"] == true).then(|| Sha256::digest([seed, text(first, "user_id")].concat()).into());
-            Entry { story, variant, quantity, sent, lot }
+            Entry { story, variant, quantity, demand: self.product.demand(&units_of(first)), sent, lot }
         };
         let entries: Vec<Entry> = self.stories.iter().map(entry).collect();
         for entry in &entries {
@@ -147,20 +156,25 @@ impl Judge<'_> {
         let span = served.from..=served.by;
         let ahead: Vec<&Entry> = all
             .iter()
-            .filter(|other| other.variant == entry.variant && other.quantity <= entry.quantity)
+            .filter(|other| other.demand.iter().all(|(stock, units)| entry.demand.get(stock) >= Some(units)))
+            .filter(|other| other.variant == entry.variant || self.is_always_on_sale(&other.variant))
+            .filter(|other| !may_have_been_blocked(text(other.story.first(), "user_id"), calls, NEVER))
             .filter(|other| self.stands_before(other, entry) && other.story.surely_waits(&span))
             .filter(|other| self.surely_fits_the_limits(other))
             .collect();
         let Some(first) = ahead.first() else { return };
         let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
-        let free = |at| self.total(&entry.variant, at).1 - self.taken(at, is_another, |own| own == entry.variant).0;
-        let most_free = self.turning_points(&span).into_iter().map(free).max().unwrap_or(0);
+        let has_room = |(stock, own): (&String, &i64)| {
+            let free = |at| self.total(stock, at).1 - self.taken(at, is_another, |it| self.product.takes(it, stock)).0;
+            let wanted = own + ahead.iter().filter_map(|other| other.demand.get(stock)).sum::<i64>();
+            self.turning_points(&span).into_iter().map(free).max() >= Some(wanted)
+        };
         let is_slow = |rules: &Rules| rules.line.and_then(|line| line.per_second).is_some_and(|pace| pace <= 5);
         let is_served_alone = self.rules_during(&(0..=served.by)).all(is_slow);
         demand!(
-            !is_served_alone && most_free >= entry.quantity + ahead.iter().map(|other| other.quantity).sum::<i64>(),
+            !is_served_alone && entry.demand.iter().all(has_room),
             "nobody jumps a line",
-            "with {most_free} free, {} was served before {}",
+            "{} was served before {}",
             served.order,
             first.story.first()
         );
@@ -180,17 +194,20 @@ impl Judge<'_> {
 
     /// A round begins before the close, so each of its winners could be served by then.
     fn check_it_won_in_time(&self, entry: &Entry) {
-        let Some((served, close)) = entry.story.serving().zip(self.product.rules.closes_at) else { return };
+        let close = [self.product.rules.closes_at, self.product.close_of(&entry.variant)].into_iter().flatten().min();
+        let Some((served, close)) = entry.story.serving().zip(close) else { return };
         let close = (close - EPOCH) as Moment * MILLISECOND;
         if served.from < close || !self.clocks_are_true {
             return;
         }
         let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
-        let taken = |at| self.taken(at, is_another, |own| own == entry.variant).0;
-        let most_free = self.turning_points(&(0..=close)).into_iter().chain([close]).filter(|at| *at >= entry.sent);
-        let most_free = most_free.map(|at| self.total(&entry.variant, at).1 - taken(at)).max();
+        let was_free = |(stock, units): (&String, &i64)| {
+            let free = |at| self.total(stock, at).1 - self.taken(at, is_another, |it| self.product.takes(it, stock)).0;
+            let moments = self.turning_points(&(0..=close)).into_iter().chain([close]).filter(|at| *at >= entry.sent);
+            moments.map(free).max() >= Some(*units)
+        };
         demand!(
-            most_free >= Some(entry.quantity),
+            entry.demand.iter().all(was_free),
             "the rules bind",
             "no round before the close chose {}",
             served.order
@@ -243,6 +260,11 @@ impl Judge<'_> {
             }
     }
 
+    fn is_always_on_sale(&self, variant: &str) -> bool {
+        let is_paused = |rules: &Rules| rules.paused_variant.as_deref() == Some(variant);
+        self.product.close_of(variant).is_none() && !self.rules_during(&(0..=NEVER)).any(is_paused)
+    }
+
     fn surely_fits_the_limits(&self, entry: &Entry) -> bool {
         let user = &entry.story.first()["user_id"];
         let allow_it = |rules: &Rules| {
@@ -270,7 +292,8 @@ impl Judge<'_> {
         for order in calls.iter().flat_map(|call| call.orders()).filter(|order| order["status"] == "missed") {
             // A note can be added to it after the clock has jumped back.
             let is_late = |end| time(order, "updated_at") >= Some(end) || !self.clocks_are_true;
-            let is_after_close = self.product.rules.closes_at.is_some_and(is_late);
+            let own_close = units_of(order).keys().find_map(|variant| self.product.close_of(variant));
+            let is_after_close = self.product.rules.closes_at.into_iter().chain(own_close).any(is_late);
             demand!(is_after_close, "an entry waits until the close", "{order}");
         }
     }

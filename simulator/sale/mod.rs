@@ -2,8 +2,10 @@
 
 mod aftermath;
 mod backups;
+mod blocks;
 mod call;
 mod cast;
+mod extras;
 mod judge;
 mod line;
 mod people;
@@ -12,6 +14,7 @@ mod shop;
 mod story;
 mod webhooks;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
@@ -33,11 +36,16 @@ use webhooks::Webhooks;
 
 /// The variant that a product with variants is created without.
 const ADDED_LATER: &str = "xl";
+const POOL: &str = "hall";
 
 /// What the product is created with.
 pub struct Product {
-    /// Also of the variant that may be added later.
+    /// Of the pool, and of each variant that has its own. Also of the variant that may be added later.
     stock: Units,
+    /// What each variant takes from the pool.
+    uses: Units,
+    /// A variant, and when its own sale closes.
+    early_close: Option<(String, i64)>,
     segments: u32,
     batch: u32,
     rules: Rules,
@@ -62,6 +70,7 @@ impl Product {
         };
         let rules = Rules {
             paused: false,
+            paused_variant: None,
             limit: dice::pick(&[None, None, Some(2), Some(3)]).or(line.map(|_| 3)),
             line,
             opens_at,
@@ -70,23 +79,56 @@ impl Product {
             amendable: dice::chance(0.4),
             variants: sizes.iter().map(|&size| (size.into(), dice::pick(&[None, None, Some(1), Some(2)]))).collect(),
         };
-        Self { stock, segments: dice::pick(&[1, 2, 2, 3]), batch: dice::pick(&[1, 2, 256, 256]), rules }
+        let (segments, batch) = (dice::pick(&[1, 2, 2, 3]), dice::pick(&[1, 2, 256, 256]));
+        Self { stock, uses: Units::new(), early_close: None, segments, batch, rules }
     }
 
     fn settings(&self) -> Value {
         let Rules { limit, opens_at, closes_at, hold_seconds, amendable, variants, line, .. } = &self.rules;
-        let variant = |(id, limit): (&String, _)| json!({"id": id, "stock": self.stock[id], "limit_per_user": limit});
+        let variant = |(id, limit): (&String, _)| {
+            let (uses, closes_at) =
+                (self.uses.get(id).map(|units| json!({POOL: units})), self.close_of(id).map(time_text));
+            json!({"id": id, "stock": self.stock.get(id), "uses": uses, "limit_per_user": limit, "closes_at": closes_at})
+        };
+        let pools = self.stock.get(POOL).map(|stock| json!([{"id": POOL, "stock": stock}]));
         let variants = (!variants.is_empty()).then(|| variants.iter().map(variant).collect::<Vec<_>>());
         json!({
-            "stock": self.stock.get(""), "variants": variants, "segments": self.segments, "batch": self.batch,
+            "stock": self.stock.get(""), "variants": variants, "pools": pools, "segments": self.segments, "batch": self.batch,
             "hold_seconds": hold_seconds, "limit_per_user": limit, "amendable": amendable, "line": line.map(shop::line_settings),
             "opens_at": opens_at.map(time_text), "closes_at": closes_at.map(time_text),
         })
     }
 
+    fn variants(&self) -> impl Iterator<Item = &String> {
+        let all: BTreeSet<_> = self.stock.keys().chain(self.uses.keys()).filter(|id| *id != POOL).collect();
+        all.into_iter()
+    }
+
     fn any_variant(&self) -> String {
-        let variants: Vec<&String> = self.stock.keys().filter(|id| *id != ADDED_LATER || dice::chance(0.3)).collect();
-        dice::pick(&variants).clone()
+        any_of(self.variants())
+    }
+
+    fn any_stock(&self) -> String {
+        any_of(self.stock.keys())
+    }
+
+    /// What one unit of a variant takes from a stock.
+    fn takes(&self, variant: &str, stock: &str) -> i64 {
+        if stock == POOL { self.uses.get(variant).copied().unwrap_or(0) } else { (variant == stock).into() }
+    }
+
+    /// What these items take from each stock that they need.
+    fn demand(&self, items: &Units) -> Units {
+        let from = |stock: &str| items.iter().map(|(variant, units)| units * self.takes(variant, stock)).sum();
+        self.stock.keys().map(|stock| (stock.clone(), from(stock))).filter(|(_, units)| *units > 0).collect()
+    }
+
+    fn close_of(&self, variant: &str) -> Option<i64> {
+        self.early_close.as_ref().filter(|(own, _)| own == variant).map(|(_, time)| *time)
+    }
+
+    fn has_variants(&self) -> bool {
+        !self.rules.variants.is_empty()
     }
 
     fn has_line(&self) -> bool {
@@ -116,8 +158,12 @@ impl Product {
     }
 }
 
+fn any_of<'a>(ids: impl Iterator<Item = &'a String>) -> String {
+    dice::pick(&ids.filter(|id| *id != ADDED_LATER || dice::chance(0.3)).collect::<Vec<_>>()).clone()
+}
+
 pub async fn run(seed: u64) {
-    let Setting { deployment, product, cast, storm } = Setting::draw(seed);
+    let Setting { deployment, mut product, cast, storm } = Setting::draw(seed);
     let request_timeout = Duration::from_millis(dice::pick(&[600, 2_000, 2_000, 5_000]));
     let launch = move |threads: &_, urls: &[String]| {
         // The rest of a cluster is found through any two of its members.
@@ -131,12 +177,16 @@ pub async fn run(seed: u64) {
     }
     let has_no_log = stage.has(Fault::Blackout) || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
     stage.world.borrow_mut().servers.iter_mut().for_each(|server| server.has_no_log = has_no_log);
-    let shop = Shop { stage, product, cast, request_timeout, calls, writes_begun };
+    let extras = setting::draw_extras(seed);
+    extras.add_to(&mut product);
+    let shop = Shop { stage, product, cast, extras, request_timeout, calls, writes_begun };
 
     let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));
     let crowd = join_all((0..shop.cast.shoppers).map(|name| shop.shopper(name)));
     let (cursor, webhooks, ..) = tokio::join!(biased; manage(&shop), webhooks, crowd, shop.stage.storm());
-    match aftermath::judge(&shop, &cursor).await {
+    let aftermath = aftermath::judge(&shop, &cursor).await;
+    shop.check_the_last_ruling_is_stored();
+    match aftermath {
         Aftermath::Unwitnessed => return,
         Aftermath::Sellable => wind_down(&shop).await,
         Aftermath::Unharmed => {
@@ -169,7 +219,8 @@ async fn manage(shop: &Shop) -> String {
     let rule_maker = OptionFuture::from(changes_rules.then(|| shop.rule_maker()));
     let stock_keeper = OptionFuture::from(restocks.then(|| shop.stock_keeper()));
     let inspector = OptionFuture::from(inspects.then(|| shop.inspector()));
-    tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector).0
+    let bouncer = OptionFuture::from(shop.extras.blocks.then(|| shop.bouncer()));
+    tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector, bouncer).0
 }
 
 /// Once all is whole again: settles what is in doubt, and lets every hold expire.
@@ -220,17 +271,29 @@ fn check_nothing_is_left_behind(shop: &Shop) {
 /// Whatever is said to be left can be bought in one order, wherever the faults stranded it.
 async fn sell_the_rest(shop: &Shop) {
     let shown = shop.settle(Request::Show).await.body;
-    let available = variants_of(&shown).into_iter().map(|(id, counts)| (id.into(), integer(counts, "available")));
-    let left: Units = available.filter(|(_, units)| *units > 0).collect();
+    let on_sale: Vec<&str> =
+        variants_of(&shown).into_iter().map(|(id, _)| id).filter(|id| shop.product.close_of(id).is_none()).collect();
     let buy = |key: &str, units| Request::Buy { user: "last".into(), key: key.into(), units, priority: false };
     dice::sleep(250..251).await;
-    if !left.is_empty() {
-        let last = shop.settle(buy("last", left.clone())).await;
-        demand!(last.succeeded(), "every unit can be bought", "{left:?} are left, but buying them gets {}", last.body);
-        let order = text(&last.body, "order_id").into();
-        shop.settle(Request::Confirm { order, revive: true, force: false, version: None, payment: None }).await;
+    // Variants that share a pool cannot all be bought out at once.
+    for some in on_sale.chunks(if shop.product.uses.is_empty() { on_sale.len() } else { 1 }) {
+        let shown = shop.settle(Request::Show).await.body;
+        let available =
+            variants_of(&shown).into_iter().map(|(id, counts)| (id.to_owned(), integer(counts, "available")));
+        let left: Units = available.filter(|(id, units)| *units > 0 && some.contains(&&**id)).collect();
+        if !left.is_empty() {
+            let last = shop.settle(buy(&format!("last {}", some[0]), left.clone())).await;
+            demand!(
+                last.succeeded(),
+                "every unit can be bought",
+                "{left:?} are left, but buying them gets {}",
+                last.body
+            );
+            let order = text(&last.body, "order_id").into();
+            shop.settle(Request::Confirm { order, revive: true, force: false, version: None, payment: None }).await;
+        }
     }
-    let variant = dice::pick(&variants_of(&shown)).0;
+    let variant = dice::pick(&on_sale);
     let one_more = shop.settle(buy("one more", [(variant.into(), 1)].into())).await;
     demand!(one_more.code() == "sold_out", "no oversell", "none is left, but buying one gets {}", one_more.body);
     let audit = shop.settle(Request::Audit).await.body;

@@ -38,7 +38,14 @@ impl Shop {
         let version = order.as_ref().filter(|_| dice::chance(0.3)).map(|order| integer(order, "version"));
         match (dice::pick(&self.cast.deeds), order) {
             (Deed::Amend, Some(order)) => self.amendment(&order, key, version),
-            (Deed::Cancel, Some(order)) => Request::Cancel { order: id(&order), refund: dice::chance(0.9) },
+            (Deed::Cancel, Some(order)) => {
+                let refund = dice::chance(0.9);
+                Request::Cancel {
+                    order: id(&order),
+                    refund,
+                    restock: !(refund && self.extras.writes_off && dice::chance(0.3)),
+                }
+            }
             (Deed::Confirm, Some(order)) => {
                 let (revive, force, payment) = (dice::chance(0.5), dice::chance(0.3), dice::chance(0.7).then_some(key));
                 Request::Confirm { order: id(&order), revive, force, version, payment }
@@ -114,6 +121,9 @@ impl Shop {
             }
             match dice::range(0..9) {
                 _ if rules.paused => rules.paused = false,
+                _ if self.extras.pauses_a_variant && self.product.has_variants() && dice::chance(0.5) => {
+                    rules.paused_variant = rules.paused_variant.take().xor(Some("m".into()));
+                }
                 choice if is_nervous || choice < 2 => rules.paused = true,
                 2 | 3 => rules.limit = dice::pick(&[rules.line.map(|_| 3), Some(1), Some(2), Some(3)]),
                 4 => rules.hold_seconds = dice::pick(&[None, Some(1), Some(2)]),
@@ -143,7 +153,7 @@ impl Shop {
                 return;
             }
             let (key, units) = (format!("r{number}"), dice::pick(&[-2, -1, 1, 2]));
-            self.call_with_twin(Request::Restock { key, variant: self.product.any_variant(), units }, 0.3).await;
+            self.call_with_twin(Request::Restock { key, variant: self.product.any_stock(), units }, 0.3).await;
         }
     }
 

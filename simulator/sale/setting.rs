@@ -6,6 +6,7 @@
 
 use super::Product;
 use super::cast::{Cast, Deed};
+use super::extras::Extras;
 use crate::dice;
 use crate::run::VARIATION;
 use crate::storm::{Fault, Storm};
@@ -29,10 +30,19 @@ struct Theme {
     storm: fn(&Storm) -> bool,
     /// One or two of these ways to forget are added to the storm.
     forgetting: &'static [Fault],
+    extras: fn(&Extras) -> bool,
 }
 
-const PLAIN: Theme =
-    Theme { name: "", is_spread: false, product: |_| true, cast: |_| true, aim: &[], storm: |_| true, forgetting: &[] };
+const PLAIN: Theme = Theme {
+    name: "",
+    is_spread: false,
+    product: |_| true,
+    cast: |_| true,
+    aim: &[],
+    storm: |_| true,
+    forgetting: &[],
+    extras: |_| true,
+};
 
 const HEALABLE: &[Fault] =
     &[Fault::OldSnapshot, Fault::OldSnapshot, Fault::EmptyRedis, Fault::StalePromotion, Fault::LostMove];
@@ -264,8 +274,51 @@ const THEMES: &[Theme] = &[
     },
 ];
 
+/// These take turns in the first place beyond [`THEMES`].
+const THEMES_OF_EXTRAS: &[Theme] = &[
+    Theme {
+        name: "a pool",
+        product: |product| product.has_variants() && !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.often(Deed::Cancel),
+        aim: &[Kind::Read, Kind::Commit],
+        extras: |extras| extras.has_a_pool && extras.writes_off,
+        ..PLAIN
+    },
+    Theme {
+        name: "a pool and a variant's rules in a line",
+        product: |product| product.has_variants() && product.has_a_long_line(),
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0,
+        aim: &[Kind::LockAndRead, Kind::Survey],
+        extras: |extras| extras.has_a_pool && (extras.closes_a_variant || extras.pauses_a_variant),
+        ..PLAIN
+    },
+    Theme {
+        name: "blocks",
+        product: |product| product.rules.closes_at.is_none(),
+        cast: |cast| cast.is_busy() && cast.newcomers == 0.0,
+        storm: |storm| storm.faults.iter().all(|fault| *fault == Fault::Crash) && storm.is_long(),
+        extras: |extras| extras.blocks,
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, of blocks",
+        cast: |cast| cast.is_busy() && !cast.calls_one_instance,
+        storm: |storm| storm.faults.is_empty() && storm.is_long(),
+        forgetting: HEALABLE,
+        extras: |extras| extras.blocks,
+        ..PLAIN
+    },
+];
+
 fn theme(seed: u64) -> Option<&'static Theme> {
-    THEMES.get((seed % VARIATION / 4 % PLACES) as usize)
+    let (turn, place) = ((seed % VARIATION / 4 / PLACES) as usize, (seed % VARIATION / 4 % PLACES) as usize);
+    THEMES.get(place).or((place == THEMES.len()).then(|| &THEMES_OF_EXTRAS[turn % THEMES_OF_EXTRAS.len()]))
+}
+
+pub fn draw_extras(seed: u64) -> Extras {
+    let extras = draw_until(Extras::draw, theme(seed).unwrap_or(&PLAIN).extras);
+    note!("{extras:?}");
+    extras
 }
 
 pub fn theme_of(seed: u64) -> &'static str {

@@ -10,7 +10,8 @@ use tokio::time::timeout;
 
 use super::call::{Amendment, Call, Line, NEVER, RETRY_AFTER, Request, Rules, Units, time_text};
 use super::cast::Cast;
-use super::{Product, backups, line};
+use super::extras::Extras;
+use super::{POOL, Product, backups, blocks, line};
 use crate::dice;
 use crate::stage::Stage;
 use crate::storm::Fault;
@@ -25,6 +26,7 @@ pub struct Shop {
     pub stage: Stage<Instance>,
     pub product: Product,
     pub cast: Cast,
+    pub extras: Extras,
     pub request_timeout: Duration,
     pub calls: RefCell<Vec<Call>>,
     /// The shoppers' writes, also those that are still under way, which a twin can then race.
@@ -69,7 +71,7 @@ impl Shop {
             _ => lines.next().unwrap_or_default(),
         };
         // A place in the line is an estimate, and no part of the order's version.
-        body.as_object_mut().map(|order| order.remove("ahead"));
+        body.as_object_mut().map(|order| order.remove("ahead").and(order.remove("estimated_wait_seconds")));
         let mut call = Call { request, sent, ended: trace::moment(), status, body, acts_until: None };
         call.acts_until = self.acts_until(&call, read_at.try_recv().unwrap_or(sent));
         if is_write {
@@ -123,11 +125,9 @@ impl Shop {
             Request::Delete { force } => (format!("DELETE /products/p?force={force}"), Value::Null),
             Request::SetRules(rules) => ("PATCH /products/p".into(), rule_change(rules)),
             Request::Restock { key, variant, units } => {
-                let variant = Some(variant).filter(|variant| !variant.is_empty());
-                (
-                    "POST /products/p/restock".into(),
-                    json!({"variant": variant, "quantity": units, "idempotency_key": key}),
-                )
+                let (field, id) =
+                    (if variant == POOL { "pool" } else { "variant" }, Some(variant).filter(|id| !id.is_empty()));
+                ("POST /products/p/restock".into(), json!({field: id, "quantity": units, "idempotency_key": key}))
             }
             Request::Buy { user, key, units, priority } => {
                 let body = json!({
@@ -146,7 +146,11 @@ impl Shop {
                 metadata.into_iter().for_each(|metadata| body["metadata"] = metadata);
                 (format!("PATCH /orders/{order}"), with_units(body, units.as_ref()))
             }
-            Request::Cancel { order, refund } => (format!("POST /orders/{order}/cancel"), json!({"refund": refund})),
+            Request::Cancel { order, refund, restock } => {
+                (format!("POST /orders/{order}/cancel"), json!({"refund": refund, "restock": restock}))
+            }
+            Request::Block(true) => (format!("PUT /blocked/{}", blocks::BOT), json!({})),
+            Request::Block(false) => (format!("DELETE /blocked/{}", blocks::BOT), Value::Null),
             Request::LookUp { order } => read(&format!("/orders/{order}")),
             Request::OrdersOf { user } => read(&format!("/products/p/users/{user}/orders")),
             Request::Show => read("/products/p"),
@@ -161,7 +165,9 @@ impl Shop {
 
 fn rule_change(rules: &Rules) -> Value {
     let (opens_at, closes_at) = (rules.opens_at.map(time_text), rules.closes_at.map(time_text));
-    let variants = rules.variants.iter().map(|(id, limit)| json!({"id": id, "limit_per_user": limit}));
+    let is_paused = |id| rules.paused_variant.as_ref() == Some(id);
+    let variants =
+        rules.variants.iter().map(|(id, limit)| json!({"id": id, "limit_per_user": limit, "paused": is_paused(id)}));
     json!({
         "paused": rules.paused, "limit_per_user": rules.limit, "opens_at": opens_at, "closes_at": closes_at,
         "hold_seconds": rules.hold_seconds, "amendable": rules.amendable, "line": rules.line.map(line_settings),

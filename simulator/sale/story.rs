@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::blocks::may_have_been_blocked;
 use super::call::{Call, NEVER, Request, integer, note_of, payment_of, text, time, units_of};
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
@@ -113,6 +114,11 @@ impl<'a> Story<'a> {
             // The line's own doing, which `line.rs` judges.
             let decided_at = time(order, "updated_at").filter(|_| clocks_are_true && status != "missed");
             Some(decided_at.map_or(0, |time| (time - EPOCH) as Moment * MILLISECOND))
+        } else if before.is_some_and(|before| before["status"] == "waiting")
+            && status == "cancelled"
+            && may_have_been_blocked(text(order, "user_id"), calls, by)
+        {
+            Some(0)
         } else {
             let could_act = |call: &&&Call| call.sent <= by && call.acts_until.is_some_and(|until| until >= from);
             let causes = calls.iter().filter(could_act).filter(|call| self.asks_for(call, before, order, is_overdue));
@@ -151,8 +157,9 @@ impl<'a> Story<'a> {
                 });
                 order == id && keeps_units() && is_in_time && is_the_first_payment && is_for_these_items
             }
-            (Request::Cancel { order, refund }, "held" | "confirmed" | "waiting", "cancelled") => {
-                let shows_it = (after["refunded"] == true) == (was == "confirmed");
+            (Request::Cancel { order, refund, restock }, "held" | "confirmed" | "waiting", "cancelled") => {
+                let shows_it =
+                    (after["refunded"] == true) == (was == "confirmed") && (after["written_off"] == true) != *restock;
                 order == id && keeps_units() && !is_overdue && (*refund || was != "confirmed") && shows_it
             }
             (Request::Amend(it), _, status) if let Some(before) = before.filter(|_| was == status) => {
@@ -176,7 +183,7 @@ impl<'a> Story<'a> {
     }
 
     /// The units that it has in each version that may be the current one at `moment`.
-    pub fn units_at(&self, moment: Moment, counts: impl Fn(&str) -> bool) -> impl Iterator<Item = i64> {
+    pub fn units_at<W: Into<i64>>(&self, moment: Moment, counts: impl Fn(&str) -> W) -> impl Iterator<Item = i64> {
         let ends = self.versions.iter().map(|version| version.by).chain([NEVER]);
         let starts = [0].into_iter().chain(self.versions.iter().map(|version| version.from));
         let versions = [None].into_iter().chain(self.versions.iter().map(Some));
@@ -186,9 +193,9 @@ impl<'a> Story<'a> {
 }
 
 impl Version<'_> {
-    /// Its held or confirmed units, of the variants that count.
-    pub fn taken(&self, counts: impl Fn(&str) -> bool) -> i64 {
+    /// Its held or confirmed units, each times how much its variant counts.
+    pub fn taken<W: Into<i64>>(&self, counts: impl Fn(&str) -> W) -> i64 {
         let has_units = matches!(text(self.order, "status"), "held" | "confirmed");
-        units_of(self.order).iter().filter(|(variant, _)| has_units && counts(variant)).map(|(_, units)| units).sum()
+        units_of(self.order).iter().filter(|_| has_units).map(|(variant, units)| counts(variant).into() * units).sum()
     }
 }

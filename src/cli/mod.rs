@@ -26,8 +26,10 @@ enum Command {
     Serve(serve::Flags),
     /// Create, watch and change products on a running service
     Product(admin::product::Flags),
-    /// Show, confirm, cancel and change an order on a running service
+    /// Find, show, confirm, cancel and change orders on a running service
     Order(admin::order::Flags),
+    /// Block and unblock users on a running service
+    User(admin::user::Flags),
     /// Copy every product's orders to PostgreSQL, or post their events to a webhook
     Sink(sink::Flags),
     /// List the sinks that a running service knows, or forget one
@@ -81,6 +83,7 @@ fn execute(command: Command) -> anyhow::Result<()> {
             Command::Serve(flags) => serve::run(flags).await,
             Command::Product(flags) => admin::product::run(flags).await,
             Command::Order(flags) => admin::order::run(flags).await,
+            Command::User(flags) => admin::user::run(flags).await,
             Command::Sink(flags) => sink::run(flags).await,
             Command::Sinks(flags) => admin::sinks::run(flags).await,
             #[cfg(feature = "tools")]

@@ -5,6 +5,7 @@ mod backup;
 mod measuring;
 mod orders;
 mod sinks;
+mod staff;
 
 use std::time::Duration;
 

@@ -17,8 +17,8 @@ impl Client {
         self.change(Method::POST, &["orders", &id.to_string(), "confirm"], body).await
     }
 
-    pub async fn cancel(&self, id: OrderId, refund: bool) -> Result<OrderView, ClientError> {
-        self.change(Method::POST, &["orders", &id.to_string(), "cancel"], &CancelBody { refund: Some(refund) }).await
+    pub async fn cancel(&self, id: OrderId, body: &CancelBody) -> Result<OrderView, ClientError> {
+        self.change(Method::POST, &["orders", &id.to_string(), "cancel"], body).await
     }
 
     pub async fn amend(&self, id: OrderId, body: &AmendBody) -> Result<OrderView, ClientError> {

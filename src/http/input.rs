@@ -18,8 +18,8 @@ use crate::sale::SaleError;
 static IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 pub const MAX_BODY: usize = 16 * 1024;
-/// For a product, which may list 500 variants.
-pub const MAX_PRODUCT_BODY: usize = 128 * 1024;
+/// For a product, which may list 500 variants and 1,000 codes.
+pub const MAX_PRODUCT_BODY: usize = 256 * 1024;
 
 /// A JSON body, whatever its `Content-Type`: `curl -d` and oha do not set it.
 pub struct Json<T, const LIMIT: usize = MAX_BODY>(pub T);

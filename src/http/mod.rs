@@ -2,13 +2,14 @@
 
 mod access;
 mod backup;
+mod blocked;
 mod export;
 mod health;
 mod idle;
 mod input;
 mod openapi;
 mod orders;
-mod page;
+mod pages;
 mod problem;
 mod products;
 mod purchase;
@@ -16,10 +17,12 @@ mod query_check;
 mod room;
 mod route;
 mod routes;
+mod search;
 mod server;
 mod sinks;
 mod socket;
 mod spreadsheet;
+mod staff;
 mod trail;
 mod unread;
 
@@ -33,6 +36,7 @@ use axum::response::Response;
 use serde::Serialize;
 
 pub use access::{Access, Admins, Claim, Expected, JwtVerifier, Keys, Origins, UserRate};
+pub use blocked::{BlockBody, BlockList, Blocked};
 pub use orders::{AmendBody, CancelBody, ConfirmBody};
 pub use problem::{Code, Problem};
 pub use products::{ProductList, RestockBody};
@@ -98,7 +102,7 @@ pub fn router(app: Arc<App>) -> Router {
         router.method_not_allowed_fallback(wrong_method)
     };
     let with_cors = app.access.origins.cors_layer().into_iter().fold(add(Router::new(), with_cors), Router::layer);
-    add(page::routes(), without).merge(with_cors).fallback(no_route).with_state(app)
+    add(pages::routes(app.audience.has_admins()), without).merge(with_cors).fallback(no_route).with_state(app)
 }
 
 async fn no_route(uri: Uri) -> Problem {
@@ -111,6 +115,11 @@ async fn wrong_method(method: Method, uri: Uri) -> Problem {
 
 fn json(status: StatusCode, body: &impl Serialize) -> Response {
     typed_json(status, "application/json", body)
+}
+
+fn to_be_asked_again(seconds: Option<u64>, mut response: Response) -> Response {
+    seconds.into_iter().for_each(|seconds| _ = response.headers_mut().insert(header::RETRY_AFTER, seconds.into()));
+    response
 }
 
 fn typed_json(status: StatusCode, content_type: &'static str, body: &impl Serialize) -> Response {

@@ -1,17 +1,19 @@
 //! Reading, confirming, cancelling and amending orders.
 
 use axum::extract::State;
+use axum::http::StatusCode;
 use axum::http::request::Parts;
-use axum::http::{HeaderValue, StatusCode, header};
-use axum::response::IntoResponse;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::access::{Admin, Buyer};
-use super::input::{Arrived, Json, OptionalJson};
-use super::{Reply, Shared, json};
+use super::input::{Arrived, Json, OptionalJson, Query};
+use super::search::parsed;
+use super::trail::Asked;
+use super::{Problem, Reply, Shared, json, to_be_asked_again};
 use crate::ledger::{
-    Amendment, Cart, Confirmation, Item, MetadataChange, OrderId, ProductId, Quantity, Timestamp, UserId, Wish, present,
+    Amendment, Cart, Confirmation, Item, MetadataChange, OrderId, Pass, PresaleCode, ProductId, Quantity, Timestamp,
+    UserId, Wish, present,
 };
 use crate::sale::{OrderView, Target};
 
@@ -19,6 +21,12 @@ use crate::sale::{OrderView, Target};
 pub struct OrderList {
     /// Newest first.
     orders: Vec<OrderView>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MeQuery {
+    /// Required, unless a JWT names the user.
+    user_id: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -42,6 +50,9 @@ pub struct ConfirmBody {
 pub struct CancelBody {
     /// Cancels a confirmed order too. It needs the admin token.
     pub refund: Option<bool>,
+    /// With `refund`, `false` takes its units off the total, as for a lost parcel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restock: Option<bool>,
 }
 
 /// What the order is to become. A field that is absent stays as it is.
@@ -57,6 +68,12 @@ pub struct AmendBody {
     pub refund: Option<bool>,
     /// Takes units even if entries wait for them. It needs the admin token.
     pub force: Option<bool>,
+    /// Allows variants that are `staff_only`. It needs the admin token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staff: Option<bool>,
+    /// For a change during a presale.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<PresaleCode>,
     /// The hold's new end, at most 30 days from now. It needs the admin token.
     pub expires_at: Option<Timestamp>,
     /// Merged into the order's. A `null` value removes its key, and `null` removes all. It needs the admin token.
@@ -69,8 +86,13 @@ pub struct AmendBody {
 pub async fn show(buyer: Buyer, State(app): Shared, id: OrderId) -> Reply {
     let order = app.sales.order(id).await?;
     buyer.check_is(&order.user_id)?;
-    let retry_after = order.ahead.map(|ahead| [(header::RETRY_AFTER, HeaderValue::from(seconds_between_polls(ahead)))]);
-    Ok((retry_after, json(StatusCode::OK, &buyer.view(order))).into_response())
+    Ok(to_be_asked_again(order.ahead.map(seconds_between_polls), json(StatusCode::OK, &buyer.view(order))))
+}
+
+pub async fn me(buyer: Buyer, State(app): Shared, product: ProductId, Query(query): Query<MeQuery>) -> Reply {
+    let mut own = app.sales.own_view(&product, &buyer.user(parsed("user_id", query.user_id)?)?).await?;
+    own.orders = own.orders.into_iter().map(|order| buyer.view(order)).collect();
+    Ok(to_be_asked_again(Some(own.retry_after), json(StatusCode::OK, &own)))
 }
 
 pub async fn of_user(buyer: Buyer, State(app): Shared, product: ProductId, user: UserId) -> Reply {
@@ -84,10 +106,13 @@ pub async fn confirm(
     _: Admin,
     State(app): Shared,
     id: OrderId,
+    asked: Asked,
     OptionalJson(ConfirmBody { revive, force, metadata, version }): OptionalJson<ConfirmBody>,
 ) -> Reply {
-    let wish =
-        Wish::Confirm(Confirmation { revive: revive == Some(true), force: force == Some(true), metadata, version });
+    let (revive, force) = (revive == Some(true), force == Some(true));
+    // Every order is confirmed, so this spares the cost of `note`.
+    asked.note_text(|| format!("revive {revive}, force {force}"));
+    let wish = Wish::Confirm(Confirmation { revive, force, metadata, version });
     Ok(json(StatusCode::OK, &app.sales.change_order(&Target { id, seen: None }, &wish, arrived).await?))
 }
 
@@ -99,14 +124,20 @@ pub async fn cancel(
     request: Parts,
     OptionalJson(body): OptionalJson<CancelBody>,
 ) -> Reply {
+    Asked::of(&request).note(&body);
     let refund = body.refund.unwrap_or_default();
+    let wish = match (refund, body.restock) {
+        (true, Some(false)) => Wish::WriteOff,
+        (false, Some(false)) => return Err(Problem::invalid("restock: only a refund can keep its units off sale")),
+        _ => Wish::Cancel { refund },
+    };
     if refund {
         app.check_admin(&request, "a refund").await?;
     }
     let found = app.sales.find_order(id).await?;
     buyer.check_is(&found.user)?;
     let target = Target { id, seen: Some(found) };
-    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &Wish::Cancel { refund }, arrived).await?)))
+    Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &wish, arrived).await?)))
 }
 
 pub async fn amend(
@@ -114,12 +145,21 @@ pub async fn amend(
     buyer: Buyer,
     State(app): Shared,
     id: OrderId,
-    Json(AmendBody { items, quantity, refund, force, expires_at, metadata, version }): Json<AmendBody>,
+    asked: Asked,
+    Json(body): Json<AmendBody>,
 ) -> Reply {
-    let (by_admin, has_priority) = (buyer.is_admin(), buyer.has_priority());
-    let (refund, force) = (refund == Some(true), force == Some(true));
+    asked.note(&body);
+    let AmendBody { items, quantity, refund, force, staff, code, expires_at, metadata, version } = body;
+    let (by_admin, pass) = (buyer.is_admin(), Pass::new(false, buyer.priority_claim(), code));
+    let (refund, force, is_for_staff) = (refund == Some(true), force == Some(true), staff == Some(true));
     let notes = ("metadata", metadata.is_some());
-    buyer.check_may_send(&[("expires_at", expires_at.is_some()), notes, ("refund", refund), ("force", force)])?;
+    buyer.check_may_send(&[
+        ("expires_at", expires_at.is_some()),
+        notes,
+        ("refund", refund),
+        ("force", force),
+        ("staff", is_for_staff),
+    ])?;
     let cart = (items.is_some() || quantity.is_some()).then(|| Cart::new(None, quantity, items)).transpose()?;
     let found = app.sales.find_order(id).await?;
     buyer.check_is(&found.user)?;
@@ -131,7 +171,8 @@ pub async fn amend(
         None => None,
     };
     let metadata = metadata.unwrap_or_default();
-    let wish = Wish::Amend(Amendment { units, expires_at, metadata, version, refund, force, by_admin, has_priority });
+    let wish =
+        Wish::Amend(Amendment { units, expires_at, metadata, version, refund, force, by_admin, is_for_staff, pass });
     let target = Target { id, seen: Some(found) };
     Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &wish, arrived).await?)))
 }

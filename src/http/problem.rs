@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{IdempotencyKey, Invalid, Refusal, VariantId};
+use crate::ledger::{IdempotencyKey, Invalid, PoolId, Refusal, VariantId};
 use crate::sale::SaleError;
 
 macro_rules! codes {
@@ -31,9 +31,12 @@ codes! {
     InvalidRequest "invalid_request" 400,
     Unauthorized "unauthorized" 401,
     Forbidden "forbidden" 403,
+    UserBlocked "user_blocked" 403,
+    PresaleCodeInvalid "code_invalid" 403,
     ProductNotFound "product_not_found" 404,
     OrderNotFound "order_not_found" 404,
     VariantNotFound "variant_not_found" 404,
+    PoolNotFound "pool_not_found" 404,
     SinkNotFound "sink_not_found" 404,
     NotFound "not_found" 404,
     MethodNotAllowed "method_not_allowed" 405,
@@ -78,19 +81,42 @@ pub struct Problem {
     pub code: Code,
     /// Names the cause.
     pub detail: String,
+    /// Where the code covers several causes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     /// With `outcome_unknown` for a purchase: the key to retry with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<IdempotencyKey>,
-    /// The variant that fell short, is at its limit or is unknown.
+    /// The variant that fell short, is at its limit, is not on sale or is unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub variant: Option<VariantId>,
+    /// The pool that fell short or is unknown.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<PoolId>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    AlreadyEntered,
+    EntriesNotOpen,
+    EntriesEnded,
 }
 
 impl Problem {
     pub fn new(code: Code, detail: impl Into<String>) -> Self {
         let status = code.status();
         let title = status.canonical_reason().unwrap_or_default().into();
-        Self { title, status: status.as_u16(), code, detail: detail.into(), idempotency_key: None, variant: None }
+        Self {
+            title,
+            status: status.as_u16(),
+            code,
+            detail: detail.into(),
+            reason: None,
+            idempotency_key: None,
+            variant: None,
+            pool: None,
+        }
     }
 
     pub fn is_retryable(status: StatusCode) -> bool {
@@ -106,6 +132,8 @@ impl From<SaleError> for Problem {
     fn from(error: SaleError) -> Self {
         let code = match &error {
             SaleError::Refused(refusal) | SaleError::RefusedForVariant(_, refusal) => code_of(*refusal),
+            SaleError::RefusedForPool { refusal, .. } => code_of(*refusal),
+            SaleError::PoolNotFound(_) => Code::PoolNotFound,
             SaleError::VariantNotFound(_) => Code::VariantNotFound,
             SaleError::Invalid(_) => Code::InvalidRequest,
             SaleError::ProductNotFound(_) => Code::ProductNotFound,
@@ -125,11 +153,16 @@ impl From<SaleError> for Problem {
             | SaleError::Unbalanced { .. } => Code::Unavailable,
             SaleError::OutcomeUnknown(_) => Code::OutcomeUnknown,
         };
-        let variant = match &error {
-            SaleError::RefusedForVariant(variant, _) | SaleError::VariantNotFound(variant) => Some(variant.clone()),
-            _ => None,
-        };
-        Self { variant, ..Self::new(code, error.to_string()) }
+        let problem = Self::new(code, error.to_string());
+        match error {
+            SaleError::RefusedForVariant(variant, _) | SaleError::VariantNotFound(variant) => {
+                Self { variant: Some(variant), ..problem }
+            }
+            SaleError::RefusedForPool { pool, variant, .. } => Self { variant, pool: Some(pool), ..problem },
+            SaleError::PoolNotFound(pool) => Self { pool: Some(pool), ..problem },
+            SaleError::Refused(refusal) => Self { reason: reason_of(refusal), ..problem },
+            _ => problem,
+        }
     }
 }
 
@@ -139,28 +172,39 @@ impl From<Invalid> for Problem {
     }
 }
 
+fn reason_of(refusal: Refusal) -> Option<Reason> {
+    match refusal {
+        Refusal::TooManyEntries { counting: "waiting", .. } => Some(Reason::AlreadyEntered),
+        Refusal::LineNotOpen(_) => Some(Reason::EntriesNotOpen),
+        Refusal::LineEnded(_) => Some(Reason::EntriesEnded),
+        _ => None,
+    }
+}
+
 fn code_of(refusal: Refusal) -> Code {
     match refusal {
         Refusal::SoldOut { .. } => Code::SoldOut,
         Refusal::NotEnoughStock { .. } => Code::NotEnoughStock,
         Refusal::LimitReached { .. } | Refusal::TooManyEntries { .. } => Code::LimitReached,
         Refusal::IdempotencyConflict { .. } => Code::IdempotencyConflict,
-        Refusal::NotOpen(_) | Refusal::LineNotOpen(_) => Code::NotOpen,
-        Refusal::Closed(_) | Refusal::LineEnded(_) => Code::Closed,
+        Refusal::NotOpen(_) | Refusal::LineNotOpen(_) | Refusal::VariantNotOpen(..) => Code::NotOpen,
+        Refusal::Closed(_) | Refusal::LineEnded(_) | Refusal::VariantClosed(..) => Code::Closed,
         Refusal::LineFull => Code::LineFull,
         Refusal::LineDrawn => Code::LineDrawn,
         Refusal::LineClosed => Code::LineClosed,
         Refusal::MustWait { .. } => Code::MustWait,
         Refusal::OrderWaiting => Code::OrderWaiting,
         Refusal::OrderMissed => Code::OrderMissed,
-        Refusal::Paused => Code::Paused,
+        Refusal::Paused | Refusal::VariantPaused(_) => Code::Paused,
+        Refusal::UserBlocked => Code::UserBlocked,
+        Refusal::CodeInvalid => Code::PresaleCodeInvalid,
         Refusal::Deleting | Refusal::RedisFull => Code::Unavailable,
         Refusal::OrderNotFound => Code::OrderNotFound,
         Refusal::OrderExpired | Refusal::NotRevivable(_) => Code::OrderExpired,
-        Refusal::OrderCancelled => Code::OrderCancelled,
+        Refusal::OrderCancelled | Refusal::NothingToWriteOff => Code::OrderCancelled,
         Refusal::OrderConfirmed(_) => Code::OrderConfirmed,
         Refusal::VersionConflict { .. } => Code::VersionConflict,
-        Refusal::VariantNotFound { .. } => Code::VariantNotFound,
+        Refusal::VariantNotFound { .. } | Refusal::VariantHidden(_) => Code::VariantNotFound,
         Refusal::AdminOnly(_) => Code::Forbidden,
         Refusal::TooMuchStock
         | Refusal::MetadataTooLarge { .. }

@@ -9,8 +9,9 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::access::Buyer;
-use super::{App, Code, Problem, Reply, Shared, input, json};
-use crate::ledger::{Cart, IdempotencyKey, Item, ProductId, Quantity, Reference, UserId, VariantId};
+use super::trail::Asked;
+use super::{App, Code, Problem, Reply, Shared, input, json, to_be_asked_again};
+use crate::ledger::{Cart, IdempotencyKey, Item, Pass, PresaleCode, ProductId, Quantity, Reference, UserId, VariantId};
 use crate::random;
 use crate::sale::{PurchaseRequest, Purchased};
 
@@ -36,14 +37,20 @@ pub struct PurchaseBody {
     /// Puts an entry before all others, or lets a buyer in from `priority_opens_at`. It needs the admin token.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<bool>,
+    /// One of the product's `priority_codes`, which gives priority too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<PresaleCode>,
+    /// Allows variants that are `staff_only`. It needs the admin token.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staff: Option<bool>,
 }
 
 #[cfg(feature = "tools")]
 impl PurchaseBody {
     /// One unit of a product without variants.
     pub fn new(product_id: ProductId, user_id: Option<UserId>) -> Self {
-        let (variant, quantity, items, idempotency_key, reference, priority) = Default::default();
-        Self { product_id, user_id, variant, quantity, items, idempotency_key, reference, priority }
+        let (variant, quantity, items, idempotency_key, reference, priority, code, staff) = Default::default();
+        Self { product_id, user_id, variant, quantity, items, idempotency_key, reference, priority, code, staff }
     }
 }
 
@@ -60,21 +67,25 @@ pub async fn purchase(State(app): Shared, request: Request) -> Reply {
         Err(problem) => problem.code.name(),
     };
     app.sales.record_purchase(request.as_ref().ok().map(|(_, request)| &request.product), outcome, arrived.elapsed());
-    let Purchased { order, is_replay } = result?;
+    let Purchased { order, is_replay, retry_after } = result?;
     let status = match (is_replay, order.drawn) {
         (true, _) => StatusCode::OK,
         (false, Some(_)) => StatusCode::ACCEPTED,
         (false, None) => StatusCode::CREATED,
     };
-    Ok(json(status, &order))
+    Ok(to_be_asked_again(retry_after, json(status, &order)))
 }
 
 async fn read(app: &App, request: Request, arrived: Instant) -> Result<(Buyer, PurchaseRequest), Problem> {
     let (parts, body) = request.into_parts();
     let buyer = app.buyer(&parts).await?;
     let body: PurchaseBody = input::parse_json(&input::read_body(body, input::MAX_BODY, app).await?)?;
+    let (priority, staff) = (body.priority == Some(true), body.staff == Some(true));
+    buyer.check_may_send(&[("priority", priority), ("staff", staff)])?;
+    if priority || staff {
+        Asked::of(&parts).note(&body);
+    }
     let key = input::idempotency_key(&parts.headers, body.idempotency_key)?;
-    buyer.check_may_send(&[("priority", body.priority == Some(true))])?;
     let request = PurchaseRequest {
         product: body.product_id,
         user: buyer.user(body.user_id)?,
@@ -82,7 +93,8 @@ async fn read(app: &App, request: Request, arrived: Instant) -> Result<(Buyer, P
         may_be_a_retry: key.is_some(),
         key: key.unwrap_or_else(random_key),
         reference: body.reference,
-        has_priority: buyer.has_priority() || body.priority == Some(true),
+        pass: Pass::new(priority, buyer.priority_claim(), body.code),
+        is_for_staff: staff,
         arrived,
     };
     Ok((buyer, request))

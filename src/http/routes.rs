@@ -2,20 +2,35 @@
 
 use super::Code::{self, *};
 use super::backup::{self, RestoreQuery};
+use super::blocked::{self, BlockBody, BlockList, BlockQuery, Blocked};
 use super::export::{self, ExportQuery, FeedQuery};
 use super::health::{self, Health};
-use super::orders::{self, AmendBody, CancelBody, ConfirmBody, OrderList};
-use super::products::{self, DeleteQuery, ListQuery, ProductList, RestockBody, SegmentList};
+use super::orders::{self, AmendBody, CancelBody, ConfirmBody, MeQuery, OrderList};
+use super::products::{self, DeleteQuery, ListQuery, PartialQuery, ProductList, RestockBody, SegmentList};
 use super::purchase::{self, PurchaseBody};
 use super::route::Caller::{Admin, Anyone, Buyer};
 use super::route::{Route, route};
+use super::search::{self, HistoryQuery, SearchQuery};
 use super::sinks::{self, SinkList};
-use super::{openapi, page};
+use super::staff::{self, FileQuery, FileReading, Token};
+use super::{openapi, pages};
 use crate::ledger::{RuleChange, Settings};
-use crate::sale::{AuditReport, EventPage, OrderView, ProductView, RestoreReport};
+use crate::sale::{
+    AuditReport, EventPage, History, OrderPage, OrderView, OwnView, ProductView, RestoreReport, SaleReport,
+};
 
-const OF_TAKING_UNITS: &[Code] =
-    &[VariantNotFound, SoldOut, NotEnoughStock, LimitReached, NotOpen, Paused, Closed, RateLimited];
+const OF_TAKING_UNITS: &[Code] = &[
+    VariantNotFound,
+    SoldOut,
+    NotEnoughStock,
+    LimitReached,
+    NotOpen,
+    Paused,
+    Closed,
+    CodeInvalid,
+    UserBlocked,
+    RateLimited,
+];
 
 pub fn routes() -> Vec<Route> {
     vec![
@@ -24,10 +39,19 @@ pub fn routes() -> Vec<Route> {
             .body::<PurchaseBody>()
             .with_key()
             .json::<OrderView>(201, "The new order")
-            .json::<OrderView>(202, "The new entry, if the product has a line")
+            .json::<OrderView>(202, "The new entry, if the product has a line. `Retry-After` says when to ask about it")
             .json::<OrderView>(200, "The order that this key made before, as it now stands")
             .errors(&[ProductNotFound, LineFull])
             .errors(OF_TAKING_UNITS),
+        route("GET /orders", search::find, "findOrders", Admin)
+            .about("Find orders by their product, user, reference, status or metadata")
+            .query::<SearchQuery>()
+            .json::<OrderPage>(200, "Some of them. Only a null `next` is the end")
+            .errors(&[ProductNotFound, CursorInvalid, Busy, Unavailable]),
+        route("GET /orders/{order_id}/history", search::history, "getOrderHistory", Admin)
+            .about("See what became of an order")
+            .query::<HistoryQuery>()
+            .json::<History>(200, "Some of its versions. Only a null `next` is the end"),
         route("GET /orders/{order_id}", orders::show, "getOrder", Buyer)
             .about("Read an order")
             .json::<OrderView>(200, "The order. While it waits, `Retry-After` says when to ask again"),
@@ -62,7 +86,7 @@ pub fn routes() -> Vec<Route> {
             .about("Cancel a held or waiting order, or refund a confirmed one")
             .optional_body::<CancelBody>()
             .json::<OrderView>(200, "The cancelled, expired or missed order")
-            .errors(&[OrderConfirmed]),
+            .errors(&[OrderConfirmed, OrderCancelled]),
         route("GET /products", products::list, "listProducts", Admin)
             .about("List the products")
             .query::<ListQuery>()
@@ -77,9 +101,10 @@ pub fn routes() -> Vec<Route> {
         route("GET /products/{id}", products::show, "getProduct", Anyone)
             .about("Read a product, up to 250 ms old without the admin token")
             .for_pages()
+            .query::<PartialQuery>()
             .json::<ProductView>(200, "The product"),
         route("PATCH /products/{id}", products::change, "changeProduct", Admin)
-            .about("Pause a sale, or change its window, limits, hold, variants or line")
+            .about("Pause a sale, or change its window, limits, hold, variants, pools, codes or line")
             .body::<RuleChange>()
             .json::<ProductView>(200, "The product, with the change in force on every instance")
             .errors(&[LineDrawn, LineClosed]),
@@ -93,12 +118,20 @@ pub fn routes() -> Vec<Route> {
             .body::<RestockBody>()
             .with_key()
             .json::<ProductView>(200, "The product")
-            .errors(&[VariantNotFound, SoldOut, NotEnoughStock]),
+            .errors(&[VariantNotFound, PoolNotFound, SoldOut, NotEnoughStock]),
         route("GET /products/{id}/users/{user_id}/orders", orders::of_user, "listUserOrders", Buyer)
             .about("Did I win?")
             .json::<OrderList>(200, "The user's 100 newest orders"),
+        route("GET /products/{id}/me", orders::me, "getMe", Buyer)
+            .about("Read all that a buyer's page shows")
+            .query::<MeQuery>()
+            .json::<OwnView>(200, "The product and the user's orders. `Retry-After` says when to ask again"),
+        route("GET /products/{id}/report", products::report, "getReport", Admin)
+            .about("See how a sale went")
+            .json::<SaleReport>(200, "Its figures, in all and for each variant"),
         route("GET /products/{id}/segments", products::segments, "listSegments", Admin)
             .about("See where the stock lies")
+            .query::<PartialQuery>()
             .json::<SegmentList>(200, "Every segment"),
         route("GET /products/{id}/orders", export::orders, "exportOrders", Admin)
             .about("Export every order")
@@ -122,6 +155,28 @@ pub fn routes() -> Vec<Route> {
             .optional_text_body("application/x-ndjson")
             .json::<RestoreReport>(200, "It is whole, and paused")
             .errors(&[NotHalted, SourcesFallShort]),
+        route("GET /blocked", blocked::list, "listBlocked", Admin)
+            .about("List the blocked users")
+            .query::<BlockQuery>()
+            .json::<BlockList>(200, "A page of them, in the order of their ids")
+            .errors(&[Unavailable]),
+        route("PUT /blocked/{user_id}", blocked::block, "blockUser", Admin)
+            .about("Block a user in every product")
+            .optional_body::<BlockBody>()
+            .json::<Blocked>(200, "The block is in force"),
+        route("DELETE /blocked/{user_id}", blocked::unblock, "unblockUser", Admin).about("Unblock a user").answer(
+            204,
+            "The user is not blocked",
+            None,
+        ),
+        route("GET /token", staff::token, "getToken", Admin)
+            .about("See what the admin token may do; needs no scope")
+            .json::<Token>(200, "Its name and scopes"),
+        route("POST /variants-file", staff::read_variants_file, "readVariantsFile", Admin)
+            .about("Read a spreadsheet's variants, as the terminal does; changes nothing")
+            .query::<FileQuery>()
+            .optional_text_body("text/csv")
+            .json::<FileReading>(200, "Its variants, or what is wrong with it"),
         route("GET /sinks", sinks::list, "listSinks", Admin)
             .about("List the sinks that deletions wait for")
             .json::<SinkList>(200, "Each sink that was seen in the last 7 days, and has not retired")
@@ -148,6 +203,13 @@ pub fn routes() -> Vec<Route> {
         >>(
             200, "OpenAPI 3.1"
         ),
-        route("GET /", page::index, "livePage", Anyone).about("The live page").text("text/html", "The page"),
+        route("GET /", pages::live, "livePage", Anyone).about("The live page").text("text/html", "The page"),
+        route("GET /admin", pages::staff, "staffPages", Anyone)
+            .about("The staff's pages, which ask for an admin token")
+            .internal()
+            .text("text/html", "The pages"),
+        route("GET /seckill.js", pages::button, "buyButton", Anyone)
+            .about("A client and the element <seckill-buy>, for a shop's own page")
+            .text("text/javascript", "An ES module"),
     ]
 }

@@ -122,8 +122,8 @@ async fn keep_accepting(
         stream.set_timeout(Some(WRITE_TIMEOUT));
         http.timer(RequestTimer { room: Arc::clone(&room), usage: Arc::clone(&usage), idle_timeout: patience.idle });
         let (app, routes) = (Arc::clone(app), routes.clone());
-        let service = service_fn(move |request: Request<Incoming>| {
-            let trail = Trail::begin(&app, &request);
+        let service = service_fn(move |mut request: Request<Incoming>| {
+            let trail = Trail::begin(&app, &mut request);
             // nginx speaks HTTP/1.0, which has no chunks, unless it is told otherwise.
             let unchunked = (request.version() == Version::HTTP_10).then(|| Arc::clone(&usage));
             routes.call(request.map(DrainOnDrop::new)).map_ok(|response| {

@@ -9,7 +9,10 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 const SEGMENTS: usize = 3;
-const VARIANTS: VariantIndex = 2;
+const VARIANTS: VariantIndex = 3;
+/// The first variant has only its own stock, the second its own and the pool, and the third only the pool.
+const STOCKS: [StockIndex; 3] = [0, 1, FIRST_POOL];
+const FROM_THE_POOL: [u64; 3] = [0, 1, 2];
 const SECRET: Secret = Secret([7; 16]);
 
 #[derive(Clone, Debug)]
@@ -36,12 +39,23 @@ enum Request {
     Amend { user: u8, key: u8, units: Units, refund: bool },
     Confirm { user: u8, key: u8, revive: bool },
     Cancel { user: u8, key: u8, refund: bool },
+    WriteOff { user: u8, key: u8 },
     Expire { user: u8, key: u8 },
     Restock { key: u8, variant: VariantIndex, units: i64 },
 }
 
 fn cart(most: u64) -> impl Strategy<Value = Units> {
     vec((0..VARIANTS, 1..=most), 1..3).prop_map(Units::from_iter)
+}
+
+fn any_stock() -> impl Strategy<Value = StockIndex> {
+    prop::sample::select(&STOCKS[..])
+}
+
+/// What these items take from one stock.
+fn taken_from(stock: StockIndex, items: &Units) -> u64 {
+    let from_the_pool = items.iter().map(|(variant, count)| count * FROM_THE_POOL[usize::from(variant)]);
+    if stock == FIRST_POOL { from_the_pool.sum() } else { items.get(stock) }
 }
 
 fn request() -> impl Strategy<Value = Request> {
@@ -52,7 +66,8 @@ fn request() -> impl Strategy<Value = Request> {
         2 => order().prop_map(|(user, key, revive)| Request::Confirm { user, key, revive }),
         2 => order().prop_map(|(user, key, refund)| Request::Cancel { user, key, refund }),
         2 => order().prop_map(|(user, key, _)| Request::Expire { user, key }),
-        1 => (0..6_u8, 0..VARIANTS, -4..5_i64).prop_map(|(key, variant, units)| Request::Restock { key, variant, units }),
+        1 => order().prop_map(|(user, key, _)| Request::WriteOff { user, key }),
+        1 => (0..6_u8, any_stock(), -4..5_i64).prop_map(|(key, variant, units)| Request::Restock { key, variant, units }),
     ]
 }
 
@@ -60,7 +75,7 @@ fn step() -> impl Strategy<Value = Step> {
     let segment = 0..SEGMENTS as u8;
     prop_oneof![
         3 => vec(request(), 1..5).prop_map(Step::Batch),
-        1 => (segment.clone(), segment, 0..VARIANTS, 1..6_u64)
+        1 => (segment.clone(), segment, any_stock(), 1..6_u64)
             .prop_map(|(from, to, variant, units)| Step::Debit { from, to, variant, units }),
         1 => any::<prop::sample::Index>().prop_map(Step::Credit),
         4 => Just(Step::Prove),
@@ -75,8 +90,8 @@ struct World {
     history: Vec<Vec<Event>>,
     credits: Vec<(u8, Credit)>,
     proof_reads: Vec<CountersByVariant>,
-    /// Of each variant, the most that was free at any moment between the passes of the proof in progress.
-    free_between_passes: [u64; VARIANTS as usize],
+    /// Of each stock, the most that was free at any moment between the passes of the proof in progress.
+    free_between_passes: [u64; STOCKS.len()],
     /// Every order as its buyer was last told of it.
     told: HashMap<OrderKey, Order>,
     asked: HashMap<OrderKey, Units>,
@@ -84,15 +99,17 @@ struct World {
 }
 
 impl World {
-    /// Each variant has `stock`, and with a limit the second has one of its own, of 2.
+    /// Each stock has this many, and with a limit the second variant has one of its own, of 2.
     fn new(stock: u64, limit: Option<u64>, holds: bool) -> Self {
+        let stock = Stock::clamped(stock);
         let variant = |index: VariantIndex| VariantSettings {
-            id: index.to_string().parse().unwrap(),
-            stock: Stock::clamped(stock),
             limit_per_user: limit.filter(|_| index == 1).and(UserLimit::new(2)),
+            uses: Whole::new(FROM_THE_POOL[usize::from(index)]).map(|units| [("pool".into(), units)].into()),
+            ..VariantSettings::new(index.to_string().parse().unwrap(), STOCKS.contains(&index).then_some(stock))
         };
         let settings = Settings {
             variants: Some((0..VARIANTS).map(variant).collect()),
+            pools: Some(vec![PoolSettings { id: "pool".parse().unwrap(), stock }]),
             limit_per_user: limit.and_then(UserLimit::new),
             hold_seconds: holds.then_some(HoldSeconds::MIN),
             ..Settings::default()
@@ -115,7 +132,9 @@ impl World {
         read.accounts.retain(|user, _| reads.users.contains(user));
         read.orders.retain(|key, _| reads.orders.contains(key));
         read.counters.retain(|variant, _| reads.variants.covers(&Scope::of([*variant])));
-        read.counters.extend(read.unread_variants().into_iter().map(|variant| (variant, stored.counters[&variant])));
+        while let Some(variant) = read.unread_variants().pop_first() {
+            read.counters.insert(variant, stored.counters[&variant]);
+        }
         read.sent.retain(|to, _| reads.receivers.contains(to));
         read.received.retain(|from, _| reads.donors.contains(from));
         read.restocks.retain(|key, _| reads.restocks.contains(key));
@@ -155,8 +174,8 @@ impl World {
             Step::Prove => self.prove_further(),
             Step::Tick(millis) => self.segments.iter_mut().for_each(|segment| segment.now.0 += millis),
         }
-        for variant in 0..VARIANTS {
-            let (free, most) = (self.free(variant), &mut self.free_between_passes[usize::from(variant)]);
+        for (place, stock) in STOCKS.into_iter().enumerate() {
+            let (free, most) = (self.free(stock), &mut self.free_between_passes[place]);
             if self.proof_reads.len() == SEGMENTS {
                 *most = free.max(*most);
             }
@@ -187,6 +206,9 @@ impl World {
         let before = self.told[&key].clone();
         let (status, units) = match (wish, before.status) {
             (Wish::Cancel { refund: false }, Confirmed) => (None, &before.units),
+            (Wish::WriteOff, status) => {
+                ((status.has_units() || before.written_off).then_some(Cancelled), &before.units)
+            }
             (Wish::Cancel { .. }, Expired) => (Some(Expired), &before.units),
             (Wish::Cancel { .. }, _) => (Some(Cancelled), &before.units),
             (Wish::Confirm(Confirmation { revive: true, .. }), Expired) | (Wish::Confirm(_), Held | Confirmed) => {
@@ -250,7 +272,7 @@ impl World {
     fn prove_further(&mut self) {
         self.proof_reads.push(self.segments[self.proof_reads.len() % SEGMENTS].counters.clone());
         if self.proof_reads.len() == 2 * SEGMENTS {
-            for (variant, free) in (0..).zip(std::mem::take(&mut self.free_between_passes)) {
+            for (variant, free) in STOCKS.into_iter().zip(std::mem::take(&mut self.free_between_passes)) {
                 let reads: Vec<Counters> = self.proof_reads.iter().map(|read| read[&variant]).collect();
                 let levels = Levels::from_passes(&reads[..SEGMENTS], &reads[SEGMENTS..]);
                 assert!(levels.available >= free, "a proof missed free units");
@@ -265,23 +287,26 @@ impl World {
         live.filter(|order| wanted(order)).flat_map(|order| order.units.iter()).collect()
     }
 
-    fn free(&self, variant: VariantIndex) -> u64 {
-        let restocked = self.restocks.values().filter(|(own, _)| *own == variant).map(|(_, units)| units).sum();
-        let total = self.settings.stocks().next().unwrap().checked_add_signed(restocked);
-        total.and_then(|total| total.checked_sub(self.units_of(|_| true).get(variant))).expect("oversold")
+    fn free(&self, stock: StockIndex) -> u64 {
+        let restocked = self.restocks.values().filter(|(own, _)| *own == stock).map(|(_, units)| units).sum();
+        let total = self.settings.stocks().next().unwrap().1.checked_add_signed(restocked);
+        let written_off = self.told.values().filter(|order| order.written_off).flat_map(|order| order.units.iter());
+        let gone = self.units_of(|_| true).iter().chain(written_off).collect();
+        total.and_then(|total| total.checked_sub(taken_from(stock, &gone))).expect("oversold")
     }
 
     fn check_at_rest(&mut self) {
         for (to, credit) in self.credits.clone() {
             self.run_batch(to, &[credit], &[Command::ApplyCredits]);
         }
-        for variant in 0..VARIANTS {
+        for variant in STOCKS {
             let counters: Vec<Counters> = self.segments.iter().map(|segment| segment.counters[&variant]).collect();
             assert_eq!(Counters::sum(&counters).available, self.free(variant));
             assert_eq!(Levels::from_passes(&counters, &counters).available, self.free(variant));
         }
         for ((index, stored), history) in (0..).zip(&self.segments).zip(&self.history) {
-            let mut recount = Recount::new(index, &self.settings.opening_counters(index, SEGMENTS));
+            let mut recount =
+                Recount::new(index, &self.settings.opening_counters(index, SEGMENTS), stored.rules.clone());
             history.iter().for_each(|event| recount.replay(event));
             recount.users().iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
             let summary = Summary {
@@ -295,7 +320,7 @@ impl World {
                 restocks: stored.restocks.clone(),
                 ..Summary::default()
             };
-            assert_eq!(recount.finish(&summary, &stored.rules.variants), []);
+            assert_eq!(recount.finish(&summary), []);
         }
     }
 }
@@ -318,7 +343,8 @@ fn commands_for(index: u8, requests: &[Request], seen: &Snapshot) -> Vec<Command
                 user,
                 units,
                 reference: None,
-                has_priority: false,
+                pass: None,
+                is_for_staff: false,
                 sharers: 1,
                 granted_room: None,
             })
@@ -332,6 +358,7 @@ fn commands_for(index: u8, requests: &[Request], seen: &Snapshot) -> Vec<Command
             change(user, key, Wish::Confirm(Confirmation { revive, ..Confirmation::default() }))
         }
         Request::Cancel { user, key, refund } => change(user, key, Wish::Cancel { refund }),
+        Request::WriteOff { user, key } => change(user, key, Wish::WriteOff),
         Request::Expire { user, key } => Some(Command::Expire(vec![order(user, key)?])),
         Request::Restock { key, variant, units } => {
             let (segment, key) = SECRET.restock(&key.to_string().parse().unwrap(), SEGMENTS);
@@ -398,10 +425,10 @@ fn a_guess_whose_conditions_hold_decides_as_the_lock_would() {
 
 #[test]
 fn gathered_units_are_credited_and_bought_in_one_commit() {
-    let request = [Request::Buy { user: 1, key: 1, units: Units::of(1, 2) }];
+    let request = [Request::Buy { user: 1, key: 1, units: Units::of(0, 2) }];
     let home = SECRET.home_segment(&"1".parse().unwrap(), SEGMENTS);
     let (credit, purchase) =
-        (Credit { from: home + 1, variant: 1, sent: 2 }, commands_for(home, &request, &Snapshot::default()));
+        (Credit { from: home + 1, variant: 0, sent: 2 }, commands_for(home, &request, &Snapshot::default()));
     let outcomes = World::new(0, None, false).run_batch(home, &[credit], &purchase);
     assert!(matches!(outcomes[..], [Outcome::Created(_)]));
 }

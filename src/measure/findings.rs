@@ -18,17 +18,15 @@ pub fn findings(Comparison { rows, .. }: &Comparison) -> Vec<String> {
             grouped(single.orders_per_second),
         ),
         format!(
-            "Batching alone gives {:.1} times the orders. One commit served {:.0} of them on average, \
-             where the single lock serves one.",
-            batches_alone.ratio, batches_alone.mean_batch,
+            "Batching alone {}. One commit served {:.0} orders on average, where the single lock serves one.",
+            against("the single lock", batches_alone.ratio),
+            batches_alone.mean_batch,
         ),
+        format!("Splitting into segments alone {}.", against("the single lock", segments_alone.ratio)),
         format!(
-            "Segments alone give {:.1} times. Added to batching they give {:.2} times, with a mean batch of {:.0}. \
-             So {} gives more.",
-            segments_alone.ratio,
-            both.orders_per_second / batches_alone.orders_per_second,
+            "Doing both {}. Its mean batch was {:.0}.",
+            against("batching alone", both.orders_per_second / batches_alone.orders_per_second),
             both.mean_batch,
-            if batches_alone.ratio > segments_alone.ratio { "batching" } else { "splitting into segments" },
         ),
         format!(
             "With work in the lock and no batching, the fastest is {}, at {:.1} times the single lock.",
@@ -43,6 +41,16 @@ pub fn findings(Comparison { rows, .. }: &Comparison) -> Vec<String> {
         sentences.insert(0, "An audit FAILED, so do not trust these figures.".into());
     }
     sentences
+}
+
+/// A loss is put in words, since "0.87 times" reads like a gain.
+fn against(rival: &str, ratio: f64) -> String {
+    match ((ratio - 1.0) * 100.0).round() as i64 {
+        loss @ ..0 => format!("lost to {rival}, with {}% fewer orders", -loss),
+        0 => format!("tied with {rival}"),
+        gain @ 1..100 => format!("beat {rival}, with {gain}% more orders"),
+        _ => format!("beat {rival}, with {ratio:.1} times the orders"),
+    }
 }
 
 fn fastest<'a>(rows: &[&'a Row]) -> &'a Row {
@@ -84,8 +92,9 @@ mod tests {
         let text = findings(&comparison).join(" ");
         for expected in [
             "The fastest design is 1 segment with batching: 50,000 orders a second, 25.0 times the single lock's 2,000.",
-            "One commit served 256 of them",
-            "Segments alone give 1.5 times. Added to batching they give 0.80 times, with a mean batch of 64. So batching",
+            "Batching alone beat the single lock, with 25.0 times the orders. One commit served 256 orders",
+            "Splitting into segments alone beat the single lock, with 50% more orders.",
+            "Doing both lost to batching alone, with 20% fewer orders. Its mean batch was 64.",
             "the fastest is 16 segments, at 12.5 times",
             "All 1,200,006 acknowledged",
         ] {

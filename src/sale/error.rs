@@ -1,6 +1,6 @@
 //! Why a request of the sale fails.
 
-use crate::ledger::{Breach, HaltCause, Invalid, ProductId, Refusal, SegmentIndex, VariantId};
+use crate::ledger::{Breach, HaltCause, Invalid, PoolId, ProductId, Refusal, SegmentIndex, VariantId};
 use crate::store::StoreError;
 use crate::threads::RuntimeGone;
 
@@ -26,6 +26,10 @@ pub enum SaleError {
     Refused(#[from] Refusal),
     #[error("variant `{0}`: {1}")]
     RefusedForVariant(VariantId, Refusal),
+    #[error("{}pool `{pool}`: {refusal}", variant.as_ref().map(|it| format!("variant `{it}`, by its ")).unwrap_or_default())]
+    RefusedForPool { pool: PoolId, variant: Option<VariantId>, refusal: Refusal },
+    #[error("the product has no pool `{0}`")]
+    PoolNotFound(PoolId),
     #[error("the product has no variant `{0}`")]
     VariantNotFound(VariantId),
     #[error(transparent)]

@@ -12,6 +12,8 @@ mod witness;
 
 mod recent_orders;
 
+mod blocked_users;
+
 mod resources;
 
 mod queue;
@@ -28,6 +30,8 @@ mod segments;
 mod stock;
 
 mod line;
+
+mod refusals;
 
 mod product;
 
@@ -48,16 +52,22 @@ mod upkeep;
 
 mod recovery;
 
+mod blocks;
+
 pub mod backup;
 
 mod sales;
 
+pub use blocks::BlockView;
 pub use error::SaleError;
 pub use lifecycle::Deletion;
-pub use orders::{PurchaseRequest, Purchased, Target};
-pub use reports::{Cursor, Export};
+pub use orders::{PurchaseRequest, Purchased, StockName, Target};
+pub use reports::{Cursor, Export, History, OrderFilter, OrderPage, ProductFilter, SaleReport};
 pub use resources::{Options, SCRIPT_PAGE, start_redis_threads};
 pub use sales::{Freshness, Sales};
 #[cfg(feature = "tools")]
 pub use stock::PROOF_LIFETIME;
-pub use views::{AuditReport, EventPage, EventView, LineView, OrderView, ProductView, RestoreReport, SegmentView};
+pub use views::{
+    AuditReport, EventPage, EventView, LineView, OrderView, OwnView, ProductView, RestoreReport, SegmentView,
+    VariantView,
+};

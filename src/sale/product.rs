@@ -2,18 +2,22 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+use rand::RngExt;
 use tokio::time::Instant;
 
 use super::deadline::by_deadline;
 use super::error::SaleError;
 use super::line::LineServer;
+use super::refusals::RefusalCounter;
 use super::resources::Resources;
 use super::segment::{self, Segment};
 use super::segments::Segments;
 use super::stock::{Attempt, Proofs, Transfers};
 use super::terms::{Blueprint, KnownRules};
-use crate::ledger::{Cart, Command, Scope, Units};
+use crate::ledger::{self, Cart, Command, Prospect, Scope, Timestamp, Units, UserId};
 use crate::lock::RedisLock;
+use crate::random;
 
 /// All the machinery that sells one creation of a product: a queue for each segment, its proofs, its transfers
 /// and its line.
@@ -26,6 +30,7 @@ pub struct Product {
     pub segments: Arc<Segments>,
     pub proofs: Arc<Proofs>,
     pub line: LineServer,
+    pub refusals: Arc<RefusalCounter>,
     pub restock_lock: RedisLock<()>,
     transfers: Arc<Transfers>,
 }
@@ -37,7 +42,8 @@ impl Product {
         let transfers = Arc::new(Transfers::new(&segments, &proofs));
         let line = LineServer::new(&segments, &proofs, &transfers);
         let restock_lock = segment::product_lock(&resources.locks, &blueprint, "restock_turn");
-        Self { blueprint, rules, segments, proofs, line, restock_lock, transfers }
+        let refusals = RefusalCounter::new(&segments).into();
+        Self { blueprint, rules, segments, proofs, line, refusals, restock_lock, transfers }
     }
 
     pub fn resources(&self) -> &Resources {
@@ -57,6 +63,22 @@ impl Product {
     pub fn unsubscribe(&self) {
         self.segments.iter().for_each(|segment| segment.worker.lock.unsubscribe());
         self.locks().into_iter().for_each(RedisLock::unsubscribe);
+    }
+
+    pub async fn is_blocked(&self, user: &UserId, deadline: Instant) -> Result<bool, SaleError> {
+        let blocked = &self.resources().blocked;
+        if !blocked.has_been_read.initialized() && !planted!("new-instance-sells-before-the-blocks") {
+            Box::pin(by_deadline(deadline, blocked.has_been_read.wait().map(Ok))).await?;
+        }
+        Ok(blocked.contains(user))
+    }
+
+    /// When a waiting buyer should ask again. `prospect` is absent before the draw, and while it is not known.
+    pub fn seconds_until_news_of(&self, prospect: Option<Prospect>) -> u64 {
+        let now = Timestamp(self.resources().store.clock().unwrap_or_default());
+        let chance = random::draw(RngExt::random);
+        self.rules
+            .get(|rules| ledger::seconds_between_polls(rules, now, self.proofs.last_seen_waiting(), prospect, chance))
     }
 
     /// Turns the variants' names in a cart into their indexes.

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::runtime;
 use tokio::task::yield_now;
 
+use super::blocked_users::BlockedUsers;
 use super::recent_orders::RecentOrders;
 use super::witness::Witness;
 use crate::lock;
@@ -40,6 +41,7 @@ pub struct Resources {
     pub locks: lock::Client,
     pub witness: Arc<Witness>,
     pub recent_orders: RecentOrders,
+    pub blocked: BlockedUsers,
     pub options: Options,
 }
 

@@ -22,7 +22,7 @@ pub use instance::Instance;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use proxy::{Proxy, Stopped};
-pub use redis_server::{RedisServer, Snapshot};
+pub use redis_server::RedisServer;
 pub use replicated::{SENTINEL_MASTER, primary_and_replica, sentinels_of};
 pub use rustix::process::Signal;
 pub use zookeeper::ZooKeeper;

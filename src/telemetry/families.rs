@@ -32,6 +32,7 @@ pub const FAMILIES: &[Family] = &[
     gauge("seckill_redis_healthy_replicas", "Replicas that a write to the Redis primary must reach."),
     gauge("seckill_product_info", "Always 1; its labels give a product's segments and batch."),
     gauge("seckill_product_units", "A product's units, by state. Every instance reports the same."),
+    gauge("seckill_pool_units", "A pool's units, by state. Every instance reports the same."),
     gauge("seckill_segment_units", "A segment's units, by state. Every instance reports the same."),
     counter("seckill_segment_ordered_units_total", "Units ever ordered from a segment, alike on every instance."),
     gauge("seckill_unreadable_segments", "A product's segments that are missing or out of reach."),

@@ -14,12 +14,13 @@ const MOST_ROWS_ABOVE: usize = 100;
 const MOST_COLUMNS: usize = 16_384;
 const MOST_NAMES_LISTED: usize = 100;
 
-/// What the file calls each column. As text, it is `id=NAME,stock=NAME[,limit_per_user=NAME]`.
+/// What the file calls each column. As text, it is `id=NAME,stock=NAME[,limit_per_user=NAME][,uses=NAME]`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ColumnNames {
     pub id: String,
     pub stock: String,
     pub limit_per_user: Option<String>,
+    pub uses: Option<String>,
 }
 
 pub struct Header {
@@ -28,18 +29,19 @@ pub struct Header {
     pub id: usize,
     pub stock: usize,
     pub limit: Option<usize>,
+    pub uses: Option<usize>,
 }
 
 impl FromStr for ColumnNames {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        const FORM: &str = "write it as id=NAME,stock=NAME, and if you like ,limit_per_user=NAME";
-        let mut names: [Option<String>; 3] = Default::default();
+        const FORM: &str = "write it as id=NAME,stock=NAME, and if you like ,limit_per_user=NAME and ,uses=NAME";
+        let mut names: [Option<String>; 4] = Default::default();
         let mut last = None;
         for part in text.split(',') {
             let (key, name) = part.split_once('=').unwrap_or_default();
-            match ["id", "stock", "limit_per_user"].iter().position(|known| *known == folded(key)) {
+            match ["id", "stock", "limit_per_user", "uses"].iter().position(|known| *known == folded(key)) {
                 Some(place) if names[place].is_some() => return Err(format!("`{}` is there twice", key.trim())),
                 Some(place) => (names[place], last) = (Some(name.into()), Some(place)),
                 None if part.contains('=') => return Err(format!("{} is unknown; {FORM}", quoted(key))),
@@ -48,7 +50,7 @@ impl FromStr for ColumnNames {
             }
         }
         match names.map(|name| name.map(|name| name.trim().to_owned())) {
-            [Some(id), Some(stock), limit_per_user] => Ok(Self { id, stock, limit_per_user }),
+            [Some(id), Some(stock), limit_per_user, uses] => Ok(Self { id, stock, limit_per_user, uses }),
             _ => Err(FORM.into()),
         }
     }
@@ -93,19 +95,25 @@ impl Header {
             [only] => Ok(only),
             _ => Err(Remark::at(row.line, format!("there are two columns {}", quoted(name)))),
         };
-        let limit = match names {
-            Some(names) => names.limit_per_user.as_deref(),
-            None => columns_called(&row, "limit_per_user").next().map(|_| "limit_per_user"),
+        let optional = |usual: &str, named: fn(&ColumnNames) -> Option<&str>| match names {
+            Some(names) => named(names).map(column).transpose(),
+            None => columns_called(&row, usual).next().map(|_| column(usual)).transpose(),
         };
-        let (id, stock, limit) = (column(id)?, column(stock)?, limit.map(column).transpose()?);
-        if id == stock || limit == Some(id) || limit == Some(stock) {
-            return Err(Remark::at(row.line, "the id, the stock and the limit each need a column of their own"));
+        let (id, stock) = (column(id)?, column(stock)?);
+        let limit = optional("limit_per_user", |names| names.limit_per_user.as_deref())?;
+        let uses = optional("uses", |names| names.uses.as_deref())?;
+        let read: Vec<usize> = [id, stock].into_iter().chain(limit).chain(uses).collect();
+        if (1..read.len()).any(|at| read[..at].contains(&read[at])) {
+            return Err(Remark::at(
+                row.line,
+                "the id, the stock, the limit and the uses each need a column of their own",
+            ));
         }
-        Ok(Self { row, separator, id, stock, limit })
+        Ok(Self { row, separator, id, stock, limit, uses })
     }
 
     pub fn is_read(&self, column: usize) -> bool {
-        column == self.id || column == self.stock || Some(column) == self.limit
+        column == self.id || column == self.stock || [self.limit, self.uses].contains(&Some(column))
     }
 
     /// Notes on the columns that are not read. One that may hold a limit gets a remedy, which makes it a doubt:
@@ -127,6 +135,10 @@ impl Header {
             };
             if !were_columns_named && (has_numbers || is_called_a_limit) {
                 let text = format!("{title} may hold a limit; call it limit_per_user, or remove it");
+                return Some(Remark { remedy: Some(Remedy::Columns), ..Remark::at(self.row.line, text) });
+            }
+            if folded(name) == "uses" && !cells.is_empty() {
+                let text = format!("{title} is not read, so its variants would use no pool; name it, or remove it");
                 return Some(Remark { remedy: Some(Remedy::Columns), ..Remark::at(self.row.line, text) });
             }
             let is_worth_a_note = if were_columns_named { folded(name) == "limit_per_user" } else { !name.is_empty() };

@@ -9,6 +9,7 @@ mod ids;
 mod mangled;
 mod rows;
 mod totals;
+mod uses;
 mod words;
 
 #[cfg(test)]
@@ -17,9 +18,13 @@ mod tests;
 use std::collections::HashMap;
 use std::fmt;
 
+use schemars::JsonSchema;
+use serde::Serialize;
+
 pub use header::ColumnNames;
 use header::Header;
 use rows::Row;
+pub use uses::parse_uses;
 
 use crate::ledger::{MOST_VARIANTS, VariantSettings};
 use crate::numeral;
@@ -43,7 +48,7 @@ pub struct Reading {
 }
 
 /// A note or an error. Its text quotes the file, so a page must show it as text.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Remark {
     /// From 1. `None` if it is about the whole file.
     pub line: Option<usize>,
@@ -52,7 +57,8 @@ pub struct Remark {
     pub remedy: Option<Remedy>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Remedy {
     AsIs,
     Columns,
@@ -117,7 +123,7 @@ fn rows_with_stock(
     let (mut rows, mut first_ignored, mut ignored) = (Vec::new(), None, 0);
     for row in all {
         let row = row?;
-        if options.columns.is_some() && row.cell(header.stock).is_empty() {
+        if options.columns.is_some() && row.cell(header.stock).is_empty() && uses_cell(header, &row).is_empty() {
             // An ignored row can hide others as well as any row can.
             rows::swallowed_row(header, &row).filter(|_| !options.as_is).map_or(Ok(()), Err)?;
             first_ignored.get_or_insert(row.line);
@@ -142,16 +148,24 @@ fn variant(header: &Header, row: &Row) -> Result<VariantSettings, String> {
     let (id, stock) = (row.cell(header.id), row.cell(header.stock));
     let limit = header.limit.map(|column| row.cell(column)).filter(|limit| !limit.is_empty());
     let fault = |name: &str, cell: &str, cause: String| format!("{name} {}: {cause}", quoted(cell));
+    let id = id.parse().map_err(|cause| match id {
+        "" => format!("the id {cause}; if this is a row of totals, remove it"),
+        _ => format!("the id {cause}"),
+    })?;
+    let uses = Some(uses_cell(header, row)).filter(|cell| !cell.is_empty());
+    let stock = Some(stock).filter(|stock| !stock.is_empty() || uses.is_none());
+    let stock = stock.map(|stock| numeral::whole(stock).map_err(|cause| fault("stock", stock, cause))).transpose()?;
     Ok(VariantSettings {
-        id: id.parse().map_err(|cause| match id {
-            "" => format!("the id {cause}; if this is a row of totals, remove it"),
-            _ => format!("the id {cause}"),
-        })?,
-        stock: numeral::whole(stock).map_err(|cause| fault("stock", stock, cause))?,
         limit_per_user: limit
             .map(|limit| numeral::whole(limit).map_err(|cause| fault("limit_per_user", limit, cause)))
             .transpose()?,
+        uses: uses.map(|cell| parse_uses(cell).map_err(|cause| fault("uses", cell, cause))).transpose()?,
+        ..VariantSettings::new(id, stock)
     })
+}
+
+fn uses_cell<'a>(header: &Header, row: &'a Row) -> &'a str {
+    header.uses.map_or("", |column| row.cell(column))
 }
 
 /// A cell for a remark: short, on one line, and with nothing that a terminal would obey.

@@ -11,7 +11,8 @@ const AS_IS: Options = Options { columns: None, as_is: true };
 fn variants(text: &str, options: &Options) -> String {
     let reading = read(text.as_bytes(), options).unwrap_or_else(|errors| panic!("{text}: {errors:?}"));
     let limit = |it: &VariantSettings| it.limit_per_user.map_or(String::new(), |limit| format!("/{}", limit.get()));
-    let each = reading.variants.iter().map(|it| format!("{}={}{}", it.id, it.stock.get(), limit(it)));
+    let each =
+        reading.variants.iter().map(|it| format!("{}={}{}", it.id, it.stock.map_or(0, |it| it.get()), limit(it)));
     each.collect::<Vec<_>>().join(" ")
 }
 
@@ -272,4 +273,23 @@ proptest::proptest! {
             Err(errors) => assert!(errors.iter().all(|error| lines.contains(&error.line.unwrap()))),
         }
     }
+}
+
+#[test]
+fn a_variant_that_uses_pools_needs_no_stock() {
+    let text = "id;stock;Uses\nadult;;hall\nstudent;100;hall = 1\nfamily;;\"hall=4 + parking\"\nguests;40;\n";
+    let variants = read(text.as_bytes(), &Options::default()).unwrap().variants;
+    let expected = serde_json::json!([
+        {"id": "adult", "uses": {"hall": 1}},
+        {"id": "student", "stock": 100, "uses": {"hall": 1}},
+        {"id": "family", "uses": {"hall": 4, "parking": 1}},
+        {"id": "guests", "stock": 40},
+    ]);
+    assert_eq!(serde_json::json!(variants), expected);
+    for cell in ["hall=0", "hall=4 parking=1", "hall + hall", "=4"] {
+        let errors = read(format!("id,stock,uses\nfamily,,{cell}").as_bytes(), &Options::default()).unwrap_err();
+        assert!(errors[0].to_string().starts_with("line 2: uses"), "{errors:?}");
+    }
+    let unread = Options { columns: "id=id,stock=stock".parse().ok(), as_is: false };
+    assert!(read(text.as_bytes(), &unread).unwrap_err()[0].text.contains("would use no pool"));
 }

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use super::ids::Pieces;
 use super::words::{is_size, is_total, mentions_total};
 use super::{Listed, Remark, quoted};
+use crate::ledger::Stock;
 
 struct Candidate {
     stock: u64,
@@ -23,7 +24,7 @@ pub fn find(listed: &[Listed]) -> Vec<Remark> {
         *word_counts.entry(word).or_default() += 1;
     }
     let candidate = |(listed, id): (&Listed, _)| Candidate {
-        stock: listed.variant.stock.get(),
+        stock: listed.variant.stock.map_or(0, Stock::get),
         is_of_a_kind: is_of_a_kind(id, &ids, &word_counts),
     };
     let rows: Vec<Candidate> = listed.iter().zip(&ids).map(candidate).collect();

@@ -84,7 +84,9 @@ async fn no_answer_of_the_api_may_be_cached() {
     let redis = single_redis().await;
     let services = [Service::start(&redis.url(), &[]).await];
     let product = format!("GET /products/{}", Sale::create(&services, json!({"stock": 5})).await.id);
-    for route in [&product, &format!("{product}/orders"), "GET /orders/x", "GET /nowhere", "GET /page/sale?product=p"] {
+    for route in
+        [&product, &format!("{product}/orders"), "GET /orders/x", "GET /nowhere", "GET /products/p/me?user_id=ann"]
+    {
         assert_eq!(services[0].admin(route, Value::Null).await.headers["cache-control"], "no-store", "{route}");
     }
 }

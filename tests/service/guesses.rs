@@ -63,6 +63,37 @@ async fn a_new_buyer_costs_one_script() {
 }
 
 #[tokio::test]
+async fn a_payment_and_a_retry_cost_one_script_on_the_instance_that_made_the_order() {
+    let pair = Pair::start().await;
+    let (sale, _) = pair.sale(json!({"stock": 5, "hold_seconds": 600})).await;
+    let order = sale.buy_with_key("ann", 1, "k").await.expect("created");
+    let mut reads = pair.proxy.stop_where(|request| {
+        let request = String::from_utf8_lossy(request);
+        // Only a guess names the lock.
+        (request.contains(":orders") && !request.contains(":lock") && request.contains("ann")).then_some(0)
+    });
+    let pay_and_retry = async {
+        sale.confirm(&order, json!({"metadata": {"payment": "pi_1"}})).await.expect("ok");
+        assert_eq!(sale.buy_with_key("ann", 1, "k").await.expect("ok").body["status"], "confirmed");
+    };
+    tokio::select! {
+        () = pay_and_retry => {}
+        _ = reads.recv() => panic!("it read the segment"),
+    }
+    let right = format!(r#"seckill_guesses_total{{product="{}",outcome="right"}}"#, sale.id);
+    assert_eq!(sale.service().metric(&right).await, Some(4.0));
+}
+
+#[tokio::test]
+async fn an_instance_answers_nothing_from_its_memory_of_an_order() {
+    let pair = Pair::start().await;
+    let (sale, other) = pair.sale(json!({"stock": 5, "hold_seconds": 600})).await;
+    let order = sale.buy_with_key("ann", 1, "k").await.expect("created");
+    other.cancel(&order, Value::Null).await.expect("ok");
+    assert_eq!(sale.buy_with_key("ann", 1, "k").await.expect("ok").body["status"], "cancelled");
+}
+
+#[tokio::test]
 async fn a_guess_is_declined_if_anything_that_it_rests_on_has_changed() {
     let pair = Pair::start().await;
     let proxy = &pair.proxy;

@@ -27,7 +27,10 @@ fn refusal(path: &Path, errors: &[Remark]) -> UsageError {
         lines.push(format!("and {} more", errors.len() - shown.len()));
     }
     let remedies = [
-        (Remedy::Columns, "To say which columns to read, add --columns 'id=NAME,stock=NAME[,limit_per_user=NAME]'."),
+        (
+            Remedy::Columns,
+            "To say which columns to read, add --columns 'id=NAME,stock=NAME[,limit_per_user=NAME][,uses=NAME]'.",
+        ),
         (Remedy::AsIs, "If the file is right, --as-is takes every row as a variant."),
     ];
     let is_offered = |remedy| shown.iter().any(|error| error.remedy == Some(remedy));

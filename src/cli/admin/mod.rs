@@ -1,18 +1,22 @@
-//! `seckill product`, `seckill order` and `seckill sinks`: the admin routes from a terminal.
+//! `seckill product`, `seckill order`, `seckill user` and `seckill sinks`: the admin routes from a terminal.
 
 mod backup;
 mod draw;
 mod export;
 mod failure;
 mod file;
+mod find;
+mod goods;
 mod line;
 pub mod order;
 mod output;
 pub mod product;
+mod prune;
 mod restock;
 mod settings;
 pub mod sinks;
 mod update;
+pub mod user;
 mod values;
 
 use anyhow::Result;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::failure::{explain, explain_with};
-use super::{CommonFlags, values};
+use super::{CommonFlags, find, values};
 use crate::cli::UsageError;
-use crate::http::{AmendBody, Code, ConfirmBody};
+use crate::http::{AmendBody, CancelBody, Code, ConfirmBody};
 use crate::ledger::{HoldSeconds, Item, MetadataChange, OrderId, Quantity, Timestamp};
 
 #[derive(clap::Args)]
@@ -21,6 +21,8 @@ pub struct Flags {
 
 #[derive(clap::Subcommand)]
 enum Action {
+    /// Find orders by their user, reference, status or metadata
+    Find(find::Flags),
     /// Show an order
     Show {
         #[arg(value_parser = order_id)]
@@ -50,6 +52,9 @@ enum Action {
         /// Even if it is confirmed
         #[arg(long)]
         refund: bool,
+        /// Take its units off the total, as for a lost parcel
+        #[arg(long, requires = "refund")]
+        no_restock: bool,
     },
     /// Change an order's items, the end of its hold or its metadata
     Change {
@@ -60,6 +65,9 @@ enum Action {
         /// Take units even if entries wait for them
         #[arg(long)]
         force: bool,
+        /// Allow variants that are only for staff
+        #[arg(long)]
+        staff: bool,
         /// Allow a confirmed order's total to fall
         #[arg(long)]
         refund: bool,
@@ -105,6 +113,7 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
     let client = common.client()?;
     let remedies = action.remedies();
     let order = match action {
+        Action::Find(flags) => return find::run(&client, flags, common.output()).await,
         Action::Show { id } => client.order(id).await,
         Action::Confirm { id, revive, force, metadata, version } => {
             client
@@ -119,8 +128,10 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
                 )
                 .await
         }
-        Action::Cancel { id, refund } => client.cancel(id, refund).await,
-        Action::Change { id, changes, force, refund, version } => {
+        Action::Cancel { id, refund, no_restock } => {
+            client.cancel(id, &CancelBody { refund: Some(refund), restock: no_restock.then_some(false) }).await
+        }
+        Action::Change { id, changes, force, staff, refund, version } => {
             let Changes { item, quantity, mut expires_at, expires_in, metadata, remove_metadata, clear_metadata } =
                 changes;
             let metadata = if clear_metadata { MetadataChange::RemoveAll } else { merging(metadata, remove_metadata)? };
@@ -138,6 +149,8 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
                         quantity,
                         refund: Some(refund),
                         force: Some(force),
+                        staff: staff.then_some(true),
+                        code: None,
                         expires_at,
                         metadata,
                         version,
@@ -162,7 +175,7 @@ impl Action {
                 &[FORCE, REFUND]
             }
             Self::Confirm { .. } | Self::Change { .. } => &[FORCE],
-            Self::Show { .. } | Self::Cancel { .. } => &[],
+            Self::Find(_) | Self::Show { .. } | Self::Cancel { .. } => &[],
         }
     }
 }
@@ -178,7 +191,7 @@ fn item(text: &str) -> Result<Item, String> {
     values::named(text, values::whole).map(|(variant, quantity)| Item { variant, quantity: Some(quantity) })
 }
 
-fn note(text: &str) -> Result<(String, String), &'static str> {
+pub fn note(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as payment=pi_1")
 }
 

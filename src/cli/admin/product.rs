@@ -5,10 +5,11 @@ use anyhow::{Context, Result, ensure};
 use super::failure::explain;
 use super::output::Output;
 use super::settings::SettingFlags;
-use super::{CommonFlags, backup, draw, export, restock, update, values};
+use super::{CommonFlags, backup, draw, export, prune, restock, update, values};
 use crate::cli::{AuditNotRun, UsageError};
 use crate::client::Client;
-use crate::ledger::{IdempotencyKey, ProductId, RuleChange, VariantId};
+use crate::http::RestockBody;
+use crate::ledger::{IdempotencyKey, PoolId, ProductId, RuleChange, VariantId};
 use crate::sale::Deletion;
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ enum Action {
     List,
     /// Show a product's counts and settings
     Show { id: ProductId },
-    /// Change a product's window, limits, hold, variants or line
+    /// Change a product's window, limits, hold, variants, pools, codes or line
     Update {
         id: ProductId,
         #[command(flatten)]
@@ -47,6 +48,9 @@ enum Action {
         /// Which variant, if the product has them
         #[arg(long, value_name = "ID", value_parser = values::variant_id)]
         variant: Option<VariantId>,
+        /// Which pool, in place of a variant
+        #[arg(long, value_name = "ID", value_parser = values::pool_id, conflicts_with = "variant")]
+        pool: Option<PoolId>,
         /// Restocks with the same key count once [default: a new key]
         #[arg(long, value_name = "KEY")]
         idempotency_key: Option<IdempotencyKey>,
@@ -65,6 +69,10 @@ enum Action {
         #[arg(long)]
         discard_events: bool,
     },
+    /// Delete the products that closed long ago and hold nothing, with their orders
+    Prune(prune::Flags),
+    /// Say how a sale went
+    Report { id: ProductId },
     /// Print every order
     Export(export::Flags),
     /// Print all that makes a product, for `restore`. It has the secret and the seed, so the token needs every scope
@@ -89,14 +97,17 @@ pub async fn run(Flags { action, common }: Flags) -> Result<()> {
         Action::Pause { id } => client.change_rules(&id, &pausing(true)).await,
         Action::Resume { id } => client.change_rules(&id, &pausing(false)).await,
         Action::Update { id, changes } => return output.product(&update::run(&client, &id, changes).await?),
-        Action::Restock { id, quantity, variant, idempotency_key } => {
-            return output.product(&restock::run(&client, &id, variant, quantity, idempotency_key).await?);
+        Action::Restock { id, quantity, variant, pool, idempotency_key } => {
+            let body = RestockBody { quantity, variant, pool, idempotency_key };
+            return output.product(&restock::run(&client, &id, body).await?);
         }
         Action::List => return output.products(&client.products().await.map_err(explain)?),
         Action::Delete { id, force, discard_events } => {
             client.delete(&id, Deletion { force, discard_events }).await.map_err(explain)?;
             return output.deletion(&id);
         }
+        Action::Prune(flags) => return prune::run(&client, flags, output).await,
+        Action::Report { id } => return output.report(&client.report(&id).await.map_err(explain)?),
         Action::Export(flags) => return export::run(&client, flags, json).await,
         Action::Backup { id } => return backup::back_up(&client, &id).await,
         Action::Restore(flags) => return backup::restore(&client, flags, output).await,

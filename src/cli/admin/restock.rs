@@ -9,22 +9,16 @@ use super::failure::explain;
 use crate::cli::signals::stop_requested;
 use crate::client::{Client, ClientError};
 use crate::http::{Code, Problem, RestockBody};
-use crate::ledger::{IdempotencyKey, ProductId, VariantId};
+use crate::ledger::ProductId;
 use crate::sale::ProductView;
 
 const ATTEMPTS: u32 = 4;
 /// The service's `Retry-After`.
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
-pub async fn run(
-    client: &Client,
-    id: &ProductId,
-    variant: Option<VariantId>,
-    units: i64,
-    key: Option<IdempotencyKey>,
-) -> Result<ProductView> {
-    let key = key.map_or_else(|| Uuid::new_v4().simple().to_string().parse(), Ok)?;
-    let body = RestockBody { quantity: units, variant, idempotency_key: Some(key.clone()) };
+pub async fn run(client: &Client, id: &ProductId, body: RestockBody) -> Result<ProductView> {
+    let key = body.idempotency_key.map_or_else(|| Uuid::new_v4().simple().to_string().parse(), Ok)?;
+    let body = RestockBody { idempotency_key: Some(key.clone()), ..body };
     let mut is_in_doubt = false;
     let attempts = async {
         let mut attempt = 1;

@@ -2,28 +2,35 @@
 
 use std::path::PathBuf;
 
+use super::goods::{PresaleFlags, VariantFlags};
 use super::line::LineFlags;
 use super::{file, values};
 use crate::cli::UsageError;
 use crate::ledger::{
-    BatchSize, HoldSeconds, LineSettings, SegmentCount, Settings, Stock, Timestamp, UserLimit, VariantSettings,
+    BatchSize, HoldSeconds, LineSettings, PoolSettings, SegmentCount, Settings, Stock, Timestamp, UserLimit,
+    VariantChange, VariantSettings,
 };
 use crate::variants_file::{ColumnNames, Options};
 
 #[derive(clap::Args)]
-#[group(id = "goods", required = true, multiple = false)]
+#[group(id = "goods", required = true, multiple = true)]
 struct Goods {
     /// Units for sale, such as 1,000
     #[arg(long, value_name = "N", value_parser = values::stock, allow_negative_numbers = true)]
+    #[arg(conflicts_with_all = ["variant", "variants_file", "pool"])]
     stock: Option<Stock>,
 
     /// A variant and its stock, such as 42=10. Repeat it for each
-    #[arg(long, value_name = "ID=N", value_parser = variant)]
+    #[arg(long, value_name = "ID=N", value_parser = variant, conflicts_with = "variants_file")]
     variant: Vec<VariantSettings>,
 
-    /// A CSV file with the columns id, stock and, if you like, limit_per_user
+    /// A CSV file with the columns id, stock and, if you like, limit_per_user and uses
     #[arg(long, value_name = "FILE")]
     variants_file: Option<PathBuf>,
+
+    /// Stock that variants share, such as hall=460. Repeat it for each
+    #[arg(long, value_name = "ID=N", value_parser = pool)]
+    pool: Vec<PoolSettings>,
 }
 
 #[derive(clap::Args)]
@@ -32,7 +39,7 @@ pub struct SettingFlags {
     goods: Goods,
 
     /// What the file calls its columns. Others are then ignored, and so are rows with an empty stock cell
-    #[arg(long, value_name = "id=NAME,stock=NAME[,limit_per_user=NAME]", conflicts_with_all = ["stock", "variant"])]
+    #[arg(long, value_name = "id=NAME,stock=NAME[,limit_per_user=NAME][,uses=NAME]", conflicts_with_all = ["stock", "variant"])]
     columns: Option<ColumnNames>,
 
     /// Take every row of the file as a variant, even one that looks like a total or a date
@@ -77,21 +84,29 @@ pub struct SettingFlags {
 
     #[command(flatten)]
     line_flags: LineFlags,
+
+    #[command(flatten)]
+    presale: PresaleFlags,
+
+    #[command(flatten)]
+    of_variants: VariantFlags,
 }
 
 impl SettingFlags {
     pub fn checked(self) -> Result<Settings, UsageError> {
-        let Goods { stock, variant, variants_file } = self.goods;
+        let Goods { stock, variant, variants_file, pool } = self.goods;
         let options = Options { columns: self.columns, as_is: self.as_is };
         let in_file = variants_file.map(|path| file::variants(&path, &options));
-        let variants = in_file.transpose()?.or((!variant.is_empty()).then_some(variant));
+        let mut variants = in_file.transpose()?.unwrap_or(variant);
+        self.of_variants.changes().into_iter().try_for_each(|change| apply(change, &mut variants))?;
         let line = match (self.line, self.line_flags.change()) {
             (false, Some(_)) => return Err(UsageError("the flags of the line need --line".into())),
             (has_line, change) => has_line.then(|| LineSettings::default().changed(&change.unwrap_or_default())),
         };
         let settings = Settings {
             stock,
-            variants,
+            variants: (!variants.is_empty()).then_some(variants),
+            pools: (!pool.is_empty()).then_some(pool),
             segments: self.segments,
             batch: self.batch,
             limit_per_user: self.limit_per_user,
@@ -100,6 +115,8 @@ impl SettingFlags {
             closes_at: self.closes_at,
             amendable: self.amendable,
             priority_opens_at: self.priority_opens_at,
+            priority_codes: self.presale.codes()?,
+            priority_claim: self.presale.priority_claim.and_then(|claim| claim.0),
             line,
         };
         settings.check().map_err(|invalid| UsageError(invalid.0))?;
@@ -109,5 +126,25 @@ impl SettingFlags {
 
 fn variant(text: &str) -> Result<VariantSettings, String> {
     let (id, stock) = values::named(text, values::stock)?;
-    Ok(VariantSettings { id, stock, limit_per_user: None })
+    Ok(VariantSettings::new(id, Some(stock)))
+}
+
+fn pool(text: &str) -> Result<PoolSettings, String> {
+    let (id, stock) = text.rsplit_once('=').ok_or("write a pool and its stock, as hall=460")?;
+    Ok(PoolSettings { id: values::pool_id(id)?, stock: values::stock(stock)? })
+}
+
+/// `--uses` makes a variant that is not there yet.
+fn apply(change: VariantChange, variants: &mut Vec<VariantSettings>) -> Result<(), UsageError> {
+    let VariantChange { id, limit_per_user, uses, paused, opens_at, closes_at, staff_only, .. } = change;
+    if uses.is_some() && variants.iter().all(|variant| variant.id != id) {
+        variants.push(VariantSettings::new(id.clone(), None));
+    }
+    let unknown = || UsageError(format!("there is no variant `{id}`; --variant or --uses would make it"));
+    let variant = variants.iter_mut().find(|variant| variant.id == id).ok_or_else(unknown)?;
+    variant.uses = uses.or(variant.uses.take());
+    variant.limit_per_user = limit_per_user.unwrap_or(variant.limit_per_user);
+    (variant.opens_at, variant.closes_at) = (opens_at.flatten(), closes_at.flatten());
+    (variant.paused, variant.staff_only) = (paused.flatten() == Some(true), staff_only.flatten() == Some(true));
+    Ok(())
 }

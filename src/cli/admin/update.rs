@@ -3,11 +3,14 @@
 use anyhow::Result;
 
 use super::failure::explain;
+use super::goods::{PresaleFlags, VariantFlags};
 use super::line::LineFlags;
 use super::values::{self, Clearable, clearable};
 use crate::cli::UsageError;
 use crate::client::Client;
-use crate::ledger::{HoldSeconds, ProductId, RuleChange, Timestamp, UserLimit, VariantChange, VariantId};
+use crate::ledger::{
+    HoldSeconds, NewPool, PoolId, ProductId, RuleChange, Timestamp, UserLimit, VariantChange, VariantId, Whole,
+};
 use crate::sale::ProductView;
 
 #[derive(clap::Args)]
@@ -42,9 +45,9 @@ pub struct Flags {
     #[arg(long, value_name = "ID", value_parser = values::variant_id)]
     add_variant: Vec<VariantId>,
 
-    /// The most units of one variant that a user may have, such as socks=2 or socks=none
-    #[arg(long, value_name = "ID=N", value_parser = |text: &str| values::named(text, clearable(values::limit)))]
-    variant_limit: Vec<(VariantId, Clearable<UserLimit>)>,
+    /// A new pool, which has no stock until it is restocked. It cannot be removed
+    #[arg(long, value_name = "ID", value_parser = values::pool_id)]
+    add_pool: Vec<PoolId>,
 
     /// From when buyers with priority may buy, or `none`
     #[arg(long, value_name = "TIME", value_parser = clearable(values::time))]
@@ -52,23 +55,31 @@ pub struct Flags {
 
     #[command(flatten)]
     line: LineFlags,
+
+    #[command(flatten)]
+    presale: PresaleFlags,
+
+    #[command(flatten)]
+    of_variants: VariantFlags,
 }
 
 pub async fn run(client: &Client, id: &ProductId, flags: Flags) -> Result<ProductView> {
-    let mut variants: Vec<_> =
-        flags.add_variant.into_iter().map(|id| VariantChange { id, limit_per_user: None }).collect();
+    let mut changes = flags.of_variants.changes();
+    // A variant that is added by name has a stock of its own, whatever it uses.
+    let added = |id: VariantId| {
+        let change = changes.extract_if(.., |change| change.id == id).next();
+        let stock = change.as_ref().and_then(|change| change.uses.as_ref()).map(|_| Whole::MIN);
+        VariantChange { stock, ..change.unwrap_or_else(|| VariantChange::of(id)) }
+    };
+    let mut variants: Vec<_> = flags.add_variant.into_iter().map(added).collect();
     // The route would take a mistyped id for a new variant.
-    let existing =
-        if flags.variant_limit.is_empty() { Vec::new() } else { client.product(id).await.map_err(explain)?.variants };
-    for (id, Clearable(limit)) in flags.variant_limit {
-        match variants.iter_mut().find(|added| added.id == id && added.limit_per_user.is_none()) {
-            Some(added) => added.limit_per_user = Some(limit),
-            None if existing.iter().any(|variant| variant.id == id) => {
-                variants.push(VariantChange { id, limit_per_user: Some(limit) });
-            }
-            None => return Err(UsageError(format!("there is no variant `{id}`; --add-variant would make it")).into()),
-        }
+    let existing = if changes.is_empty() { Vec::new() } else { client.product(id).await.map_err(explain)?.variants };
+    let is_unknown = |it: &&VariantChange| it.uses.is_none() && existing.iter().all(|variant| variant.id != it.id);
+    if let Some(VariantChange { id, .. }) = changes.iter().find(is_unknown) {
+        return Err(UsageError(format!("there is no variant `{id}`; --add-variant would make it")).into());
     }
+    variants.extend(changes);
+    let pools: Vec<_> = flags.add_pool.into_iter().map(|id| NewPool { id, stock: None }).collect();
     let change = RuleChange {
         paused: flags.paused.map(Some),
         opens_at: flags.opens_at.map(|it| it.0),
@@ -78,6 +89,9 @@ pub async fn run(client: &Client, id: &ProductId, flags: Flags) -> Result<Produc
         amendable: flags.amendable.map(Some),
         variants: (!variants.is_empty()).then_some(variants),
         priority_opens_at: flags.priority_opens_at.map(|it| it.0),
+        pools: (!pools.is_empty()).then_some(pools),
+        priority_codes: flags.presale.codes()?.map(Some),
+        priority_claim: flags.presale.priority_claim.map(|it| it.0),
         line: flags.line.change().map(Some),
     };
     if change == RuleChange::default() {

@@ -1,6 +1,6 @@
 //! Numbers and durations as people type them. What could mean two things is refused.
 
-use crate::ledger::{HoldSeconds, Stock, Timestamp, UserLimit, VariantId};
+use crate::ledger::{HoldSeconds, PoolId, Stock, Timestamp, UserLimit, VariantId};
 pub use crate::numeral::whole;
 use crate::numeral::{grouped, integer};
 
@@ -17,6 +17,10 @@ pub fn time(text: &str) -> Result<Timestamp, String> {
 }
 
 pub fn variant_id(text: &str) -> Result<VariantId, String> {
+    text.trim().parse().map_err(|cause| format!("the id {cause}"))
+}
+
+pub fn pool_id(text: &str) -> Result<PoolId, String> {
     text.trim().parse().map_err(|cause| format!("the id {cause}"))
 }
 

@@ -95,7 +95,10 @@ Product {PRODUCT} is on sale: {STOCK} units in {SEGMENTS} segments.
   Redis        {redis}
 
 Watch it live:
-  http://{address}/#product={watched}&token={encoded_token}
+  http://{address}/#product={watched}
+
+Run it as staff do:
+  http://{address}/admin#token={encoded_token}
 
 Buy a unit:
   curl http://{address}/purchase{as_buyer} -d '{{"product_id": "{PRODUCT}", "user_id": "ann"}}'

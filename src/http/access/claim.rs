@@ -34,15 +34,24 @@ impl Claim {
     }
 
     pub(super) fn is_in(&self, claims: &Value) -> bool {
-        // A name may have dots of its own, as a URL has, or lead into an object, as `realm_access.roles` does.
-        let claim = claims.get(&self.name).unwrap_or_else(|| self.name.split('.').fold(claims, |outer, it| &outer[it]));
-        let Some(wanted) = &self.value else { return *claim == true };
-        let is_wanted = |one: &Value| one.as_str().map_or_else(|| one.to_string(), Into::into) == *wanted;
-        match claim {
-            Value::Null => false,
-            Value::Array(list) => list.iter().any(is_wanted),
-            Value::String(scopes) if SCOPES.contains(&&*self.name) => scopes.split(' ').any(|scope| scope == wanted),
-            one => is_wanted(one),
+        self.value
+            .as_ref()
+            .map_or_else(|| *self.find_in(claims) == true, |wanted| self.values_in(claims).contains(wanted))
+    }
+
+    /// What the claim is, or lists.
+    pub(super) fn values_in(&self, claims: &Value) -> Vec<String> {
+        let text = |one: &Value| one.as_str().map_or_else(|| one.to_string(), Into::into);
+        match self.find_in(claims) {
+            Value::Null => Vec::new(),
+            Value::Array(list) => list.iter().map(text).collect(),
+            Value::String(scopes) if SCOPES.contains(&&*self.name) => scopes.split(' ').map(Into::into).collect(),
+            one => vec![text(one)],
         }
+    }
+
+    fn find_in<'a>(&self, claims: &'a Value) -> &'a Value {
+        // A name may have dots of its own, as a URL has, or lead into an object, as `realm_access.roles` does.
+        claims.get(&self.name).unwrap_or_else(|| self.name.split('.').fold(claims, |outer, it| &outer[it]))
     }
 }

@@ -15,7 +15,7 @@ use siphasher::sip128::SipHasher24;
 use super::Claim;
 use super::keys::{KeySet, Keys};
 use crate::http::{Code, Problem};
-use crate::ledger::UserId;
+use crate::ledger::{PriorityClaim, UserId};
 
 /// How far the issuer's clock may run ahead of ours, in seconds.
 const CLOCK_SKEW: u64 = 30;
@@ -53,7 +53,7 @@ pub struct JwtVerifier {
 #[derive(Clone)]
 pub struct Bearer {
     pub user: UserId,
-    pub has_priority: bool,
+    pub priority_claim: Option<Arc<PriorityClaim>>,
 }
 
 #[derive(Clone)]
@@ -137,8 +137,12 @@ impl JwtVerifier {
         if let Some(missing) = required.iter().find(|claim| !claim.is_in(&all_claims)) {
             return Err(format!("its `{}` is not as the service's --jwt-require-claim asks", missing.name));
         }
-        let has_priority = priority.as_ref().is_some_and(|claim| claim.is_in(&all_claims));
-        let bearer = Bearer { user: claims.sub, has_priority };
+        let read = |claim: &Claim| PriorityClaim {
+            is_the_usual: claim.is_in(&all_claims),
+            values: claim.values_in(&all_claims),
+        };
+        let priority_claim = priority.as_ref().map(read).filter(|claim| !claim.values.is_empty()).map(Arc::new);
+        let bearer = Bearer { user: claims.sub, priority_claim };
         Ok(Verified { bearer, expires: claims.exp as u64, generation: set.generation })
     }
 

@@ -14,7 +14,7 @@ use axum::extract::FromRequestParts;
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, header};
 
-pub use admins::Admins;
+pub use admins::{AdminToken, Admins};
 pub use claim::Claim;
 pub use jwt::{Expected, JwtVerifier};
 pub use keys::Keys;
@@ -22,9 +22,9 @@ pub use origins::Origins;
 pub use user_rate::UserRate;
 
 use super::{App, Audience, Code, Problem, query_check};
-use crate::ledger::{Metadata, UserId};
+use crate::ledger::{Metadata, PriorityClaim, UserId};
 use crate::sale::OrderView;
-use admins::{ALL_SCOPES, AdminToken, Scope};
+use admins::{ALL_SCOPES, Scope};
 use jwt::Bearer;
 
 const WAYS_IN: &str =
@@ -44,25 +44,31 @@ pub struct Access {
 }
 
 impl App {
-    fn admin_token(&self, headers: &HeaderMap) -> Option<Arc<AdminToken>> {
+    pub(super) fn admin_token(&self, headers: &HeaderMap) -> Option<Arc<AdminToken>> {
         self.access.admins.find(bearer(headers).filter(|_| self.audience.has_admins())?)
     }
 
+    /// A token that may only write products or orders sees what it has written, so any admin token will do.
     pub(super) fn is_admin(&self, headers: &HeaderMap) -> bool {
         self.admin_token(headers).is_some()
     }
 
-    /// What the log calls this caller, if they are an admin.
-    pub(super) fn admin_name(&self, headers: &HeaderMap) -> Option<String> {
-        self.admin_token(headers).map(|token| token.name.clone())
+    pub(super) async fn check_admin(&self, parts: &Parts, what: &str) -> Result<(), Problem> {
+        let token = self.admin_for(parts, what).await?;
+        let is_of_orders = ["/orders/", "/blocked/"].iter().any(|start| parts.uri.path().starts_with(start));
+        let write = if is_of_orders { Scope::Orders } else { Scope::Products };
+        check_scope(&token, &[if parts.method.is_safe() { Scope::Read } else { write }])
     }
 
-    pub(super) async fn check_admin(&self, parts: &Parts, what: &str) -> Result<(), Problem> {
+    /// Whatever its scopes.
+    pub(super) async fn any_admin(&self, parts: &Parts) -> Result<Arc<AdminToken>, Problem> {
+        self.admin_for(parts, "this route").await
+    }
+
+    async fn admin_for(&self, parts: &Parts, what: &str) -> Result<Arc<AdminToken>, Problem> {
         Origins::default().check(parts)?;
         if let Some(token) = self.admin_token(&parts.headers) {
-            let is_of_an_order = parts.uri.path().starts_with("/orders/");
-            let write = if is_of_an_order { Scope::Orders } else { Scope::Products };
-            return check_scope(&token, &[if parts.method.is_safe() { Scope::Read } else { write }]);
+            return Ok(token);
         }
         let (code, detail) = match (bearer(&parts.headers), &self.access.jwt) {
             _ if !self.audience.has_admins() => {
@@ -154,8 +160,8 @@ impl Buyer {
         matches!(self, Self::Admin)
     }
 
-    pub fn has_priority(&self) -> bool {
-        matches!(self, Self::Only(Bearer { has_priority: true, .. }))
+    pub fn priority_claim(&self) -> Option<Arc<PriorityClaim>> {
+        if let Self::Only(bearer) = self { bearer.priority_claim.clone() } else { None }
     }
 
     /// Refuses the first of these fields that is sent, unless by an admin.

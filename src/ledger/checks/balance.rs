@@ -15,7 +15,14 @@ pub fn check(writes: &Writes, sent: &Transferred, received: &Transferred) -> Res
             let own = new.range((variant, 0)..=(variant, SegmentIndex::MAX));
             own.map(|(peer, units)| rise(old.get(peer).copied().unwrap_or(0), *units)).sum()
         };
-        check_variant(before, after, transferred(received, &writes.received)? - transferred(sent, &writes.sent)?)?;
+        let transferred_in = transferred(received, &writes.received)? - transferred(sent, &writes.sent)?;
+        // A variant without a stock gets its units from its pools.
+        let from_pools = || Ok(rise(before.ordered, after.ordered)? - rise(before.returned, after.returned)?);
+        check_variant(
+            before,
+            after,
+            if writes.rules.variants.is_a_stock(variant) { transferred_in } else { from_pools()? },
+        )?;
     }
     Ok(())
 }

@@ -2,3 +2,4 @@
 
 pub mod balance;
 pub mod recount;
+pub mod summing;

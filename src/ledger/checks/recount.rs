@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    Account, Counters, CountersByVariant, Event, EventKind, Order, OrderKey, SegmentIndex, Status, Summary,
-    Transferred, Units, UserId, VariantIndex, Variants, Waiting,
+    Account, Counters, CountersByVariant, Event, EventKind, Order, OrderKey, Rules, SegmentIndex, Status, StockIndex,
+    Summary, Transferred, Units, UserId, VariantIndex, Waiting,
 };
 
 /// The most that are reported for a segment, since one mistake can show in every order.
@@ -39,6 +39,7 @@ pub struct Violation {
 /// One segment's counters, rebuilt from its events.
 pub struct Recount {
     segment: SegmentIndex,
+    rules: Rules,
     events: u64,
     tallies: BTreeMap<VariantIndex, Tally>,
     orders: HashMap<OrderKey, Latest>,
@@ -63,21 +64,24 @@ struct Latest {
     status: Status,
     /// Empty unless it is held or confirmed.
     owned: Units,
+    written_off: bool,
 }
 
 impl Recount {
-    pub fn new(segment: SegmentIndex, opening: &CountersByVariant) -> Self {
+    /// The rules must know every variant of the events.
+    pub fn new(segment: SegmentIndex, opening: &CountersByVariant, rules: Rules) -> Self {
         let tally = |counters: &Counters| Tally { stocked: counters.stocked.into(), ..Tally::default() };
         let tallies = opening.iter().map(|(variant, counters)| (*variant, tally(counters))).collect();
         let (orders, users, violations) = Default::default();
-        Self { segment, events: 0, tallies, orders, users, violations }
+        Self { segment, rules, events: 0, tallies, orders, users, violations }
     }
 
     pub fn replay(&mut self, Event { kind, order }: &Event) {
         self.events += 1;
         let owns = matches!(order.status, Status::Held | Status::Confirmed);
         let has = if owns { order.units.clone() } else { Units::default() };
-        let latest = Latest { version: order.version, status: order.status, owned: has.clone() };
+        let latest =
+            Latest { version: order.version, status: order.status, owned: has.clone(), written_off: order.written_off };
         let before = self.orders.insert(order.key, latest);
         let follows = match (kind, &before) {
             (EventKind::Made, None) => order.version == 1,
@@ -92,15 +96,35 @@ impl Recount {
                 format!("event {} skips to version {} of an order of {}", self.events, order.version, order.user);
             self.report(ViolationCode::HistoryBroken, detail);
         }
-        let had = before.map(|before| before.owned).unwrap_or_default();
-        for (variant, count) in has.iter() {
-            self.tally(variant).ordered += 0.max(i128::from(count) - i128::from(had.get(variant)));
+        if order.written_off && !before.as_ref().is_some_and(|before| before.written_off) {
+            for (stock, count) in self.with_pools(&order.units) {
+                self.tally(stock).withdrawn += if self.has_no_stock(stock) { 0 } else { count };
+            }
         }
-        for (variant, count) in had.iter() {
-            self.tally(variant).returned += 0.max(i128::from(count) - i128::from(has.get(variant)));
+        let had = before.map(|before| before.owned).unwrap_or_default();
+        let mut changes = self.with_pools(&has);
+        self.with_pools(&had).into_iter().for_each(|(stock, count)| *changes.entry(stock).or_default() -= count);
+        for (stock, change) in changes {
+            let tally = self.tally(stock);
+            *(if change > 0 { &mut tally.ordered } else { &mut tally.returned }) += change.abs();
         }
         let user = self.users.entry(order.user.clone()).or_default();
         *user = user.beyond(&had).iter().chain(has.iter()).collect();
+    }
+
+    fn with_pools(&self, items: &Units) -> BTreeMap<StockIndex, i128> {
+        let mut counts = BTreeMap::new();
+        for (variant, count) in items.iter() {
+            let uses = self.rules.variants.at(variant).into_iter().flat_map(|variant| variant.uses.iter());
+            for (stock, each) in uses.chain([(variant, 1)]) {
+                *counts.entry(stock).or_default() += i128::from(each) * i128::from(count);
+            }
+        }
+        counts
+    }
+
+    fn has_no_stock(&self, index: StockIndex) -> bool {
+        self.rules.variants.at(index).is_some_and(|variant| variant.has_no_stock)
     }
 
     fn tally(&mut self, variant: VariantIndex) -> &mut Tally {
@@ -140,14 +164,14 @@ impl Recount {
     }
 
     /// `summary` was read when the last replayed event was the latest.
-    pub fn finish(mut self, summary: &Summary, variants: &Variants) -> Vec<Violation> {
+    pub fn finish(mut self, summary: &Summary) -> Vec<Violation> {
         let orders = std::mem::take(&mut self.orders);
         self.compare("events", summary.last_event, self.events.into());
         self.compare("the number of orders", summary.orders, orders.len() as i128);
         for order in orders.values() {
-            for (variant, count) in order.owned.iter() {
-                let tally = self.tally(variant);
-                *(if order.status == Status::Held { &mut tally.held } else { &mut tally.sold }) += i128::from(count);
+            for (stock, count) in self.with_pools(&order.owned) {
+                let tally = self.tally(stock);
+                *(if order.status == Status::Held { &mut tally.held } else { &mut tally.sold }) += count;
             }
         }
         for &(variant, units) in summary.restocks.values() {
@@ -157,8 +181,11 @@ impl Recount {
         self.add_transfers(&summary.received, 1);
         self.add_transfers(&summary.sent, -1);
         summary.counters.keys().for_each(|variant| _ = self.tally(*variant));
-        for (index, tally) in std::mem::take(&mut self.tallies) {
-            let of = variants.at(index).map(|variant| format!(" of `{}`", variant.id)).unwrap_or_default();
+        for (index, mut tally) in std::mem::take(&mut self.tallies) {
+            tally.transferred_in += if self.has_no_stock(index) { tally.held + tally.sold } else { 0 };
+            let of_pool = self.rules.pools.at(index).map(|pool| format!(" of pool `{pool}`"));
+            let of_variant = self.rules.variants.at(index).map(|variant| format!(" of `{}`", variant.id));
+            let of = of_pool.or(of_variant).unwrap_or_default();
             self.compare_counters(&summary.counters.get(&index).copied().unwrap_or_default(), &tally, &of);
         }
         let holds = orders.values().filter(|order| order.status == Status::Held).count();

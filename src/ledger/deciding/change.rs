@@ -25,28 +25,40 @@ impl Draft {
             return Err(Refusal::VersionConflict { version: order.version });
         }
 
-        let new = wish.applied_to(&order);
+        let mut new = wish.applied_to(&order);
         // Notes that staff have added must not make a payment fail, so the payment's own may come on top.
         if new.status == order.status {
             order.metadata.check_growth_to(&new.metadata)?;
         }
-        let had = if order.status.has_units() { order.units.clone() } else { Units::default() };
-        let taken = if new.status.has_units() { new.units.beyond(&had) } else { Units::default() };
-        if !taken.is_empty() {
-            self.check_variants(taken.variants())?;
-            if let Wish::Amend(Amendment { by_admin: false, has_priority, .. }) = wish {
-                self.state.rules.refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
+        let (had, none) = (Some(&order).filter(|order| order.status.has_units()), Units::default());
+        let had_items = had.map_or(&none, |order| &order.units);
+        let added = if new.status.has_units() { new.units.beyond(had_items) } else { Units::default() };
+        let rules = &self.state.rules;
+        if !added.is_empty() {
+            self.check_variants(added.variants())?;
+            match wish {
+                Wish::Amend(Amendment { by_admin: false, pass, .. }) => {
+                    rules.check_taking(&added, false, pass.as_deref(), self.state.now)?;
+                }
+                Wish::Amend(Amendment { is_for_staff, .. }) => rules.check_visible(&added, *is_for_staff)?,
+                _ => {}
             }
-            let had = if planted!("swap-ignores-the-limits") && !revives { new.units.clone() } else { had };
+            let had = if planted!("swap-ignores-the-limits") && !revives { Some(&new) } else { had };
             let not_revivable = Refusal::NotRevivable("reviving it would take the user past the limit");
-            self.check_limits(&order.user, &had, &new.units)
-                .map_err(|own| if revives { not_revivable } else { own })?;
-            if self.needs_a_turn(turn.as_ref(), &taken) {
+            self.check_limits(&order.user, had, &new.units).map_err(|own| if revives { not_revivable } else { own })?;
+            let taken = rules.variants.demand(&new.units).beyond(&rules.variants.demand(had_items));
+            new.staff_units = rules.variants.staff_units(&new.units);
+            if !taken.is_empty() && self.needs_a_turn(turn.as_ref(), &taken) {
                 return Ok(Outcome::NeedsTurn(taken));
             }
             if self.lacks(&taken) {
                 return Ok(Outcome::Short(taken));
             }
+        } else if new.units != order.units {
+            // A variant that has been released since still does not count, as the limits have not been checked.
+            let limited = (order.units.total() - order.staff_units)
+                .min(new.units.total() - rules.variants.staff_units(&new.units));
+            new.staff_units = new.units.total() - limited;
         }
         self.replace(&order, new).map(Outcome::Changed)
     }
@@ -64,7 +76,8 @@ impl Draft {
             (Wish::Confirm(it), Status::Confirmed) if order.metadata.is_overwritten_by(&it.metadata) => {
                 Err(Refusal::OrderConfirmed("its metadata has another value, so this is a second payment"))
             }
-            (Wish::Cancel { .. } | Wish::Confirm(_), _) => Ok(()),
+            (Wish::WriteOff, status) if !status.has_units() && !order.written_off => Err(Refusal::NothingToWriteOff),
+            (Wish::Cancel { .. } | Wish::WriteOff | Wish::Confirm(_), _) => Ok(()),
             (Wish::Amend(amendment), _) => self.check_amendable(order, amendment),
         }
     }
@@ -122,10 +135,11 @@ impl Wish {
     fn applied_to(&self, order: &Order) -> Order {
         let mut new = order.clone();
         match self {
-            Self::Cancel { .. } if matches!(order.status, Status::Cancelled | Status::Expired | Status::Missed) => {}
-            Self::Cancel { .. } => {
+            Self::Cancel { .. } | Self::WriteOff
+                if matches!(order.status, Status::Cancelled | Status::Expired | Status::Missed) => {}
+            Self::Cancel { .. } | Self::WriteOff => {
                 (new.status, new.expires_at) = (Status::Cancelled, None);
-                new.refunded = order.status == Status::Confirmed;
+                (new.refunded, new.written_off) = (order.status == Status::Confirmed, matches!(self, Self::WriteOff));
             }
             Self::Confirm(Confirmation { metadata, .. }) if order.status == Status::Confirmed => {
                 new.metadata = order.metadata.extended(metadata);
@@ -158,7 +172,7 @@ impl Wish {
             Self::Confirm(_) if planted!("payment-ignores-changed-items") => true,
             Self::Confirm(it) => it.version.is_none_or(|paid| (order.items_version()..=order.version).contains(&paid)),
             Self::Amend(it) => it.version.is_none_or(|version| version == order.version),
-            Self::Cancel { .. } => true,
+            Self::Cancel { .. } | Self::WriteOff => true,
         }
     }
 

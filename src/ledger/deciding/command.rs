@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::ledger::{
-    EntriesPerUser, Line, MetadataChange, Order, OrderKey, Reference, Refusal, RestockKey, Room, RoomGrant, Round,
-    Rules, SegmentIndex, Status, Timestamp, Units, UserId, VariantIndex,
+    EntriesPerUser, Line, MetadataChange, Order, OrderKey, Pass, Reference, Refusal, RestockKey, Room, RoomGrant,
+    Round, Rules, SegmentIndex, Status, Timestamp, Units, UserId, VariantIndex,
 };
 
 /// What a segment can be asked to do. Each can be run again after an unknown outcome. A second
@@ -45,13 +45,15 @@ pub enum Command {
 #[derive(Clone, Debug)]
 pub struct Turn {
     pub epoch: u64,
-    /// What was found to be free for its command.
+    /// What was found to be free for its command, by stock.
     pub units: Units,
 }
 
 #[derive(Clone, Debug)]
 pub struct Serve {
     pub order: OrderRef,
+    pub variant: VariantIndex,
+    pub is_blocked: bool,
     pub turn: Turn,
     /// The ms after this in which no round may begin.
     pub rest: i64,
@@ -63,7 +65,9 @@ pub struct Purchase {
     pub user: UserId,
     pub units: Units,
     pub reference: Option<Reference>,
-    pub has_priority: bool,
+    pub pass: Option<Arc<Pass>>,
+    /// An admin's `staff`: it may have variants that are `staff_only`.
+    pub is_for_staff: bool,
     /// Among how many segments the line's capacity is shared.
     pub sharers: u16,
     pub granted_room: Option<Box<RoomGrant>>,
@@ -89,6 +93,8 @@ pub enum Wish {
     Cancel {
         refund: bool,
     },
+    /// A refund whose units do not go back on sale.
+    WriteOff,
     Amend(Amendment),
 }
 
@@ -116,7 +122,8 @@ pub struct Amendment {
     /// An admin's `force`: take the units even if entries wait for them.
     pub force: bool,
     pub by_admin: bool,
-    pub has_priority: bool,
+    pub is_for_staff: bool,
+    pub pass: Option<Arc<Pass>>,
 }
 
 /// An order and its user, so that both are read in one round trip.
@@ -154,7 +161,7 @@ pub enum Outcome {
     /// The order, which was already as the command asked.
     Unchanged(Order),
     Refused(Refusal),
-    /// All the units that the command takes. This segment lacks some, though other segments may have them.
+    /// All that the command takes from each stock. This segment lacks some, though other segments may have them.
     Short(Units),
     /// The product has a line, so the command can take these units only in a turn.
     NeedsTurn(Units),
@@ -197,7 +204,7 @@ impl Command {
         match self {
             Self::Purchase(purchase) => purchase.granted_room.as_ref().is_some_and(|grant| grant.lapses()),
             Self::Expire(_) => false,
-            Self::Change(change) => change.turn.is_some(),
+            Self::Change(change) => change.turn.is_some() || matches!(change.wish, Wish::WriteOff),
             Self::Restock(_) | Self::Debit { .. } | Self::ApplyCredits | Self::EndSpares(_) => true,
             Self::Fence(_) | Self::BeginRound { .. } | Self::Serve(_) | Self::EndRound { .. } => true,
         }

@@ -80,19 +80,21 @@ impl Draft {
         if let Some(order) = self.state.orders.get(&purchase.key) {
             return Ok(purchase.replay(&self.state.rules.as_it_stands(order.clone())));
         }
-        let Purchase { user, units, has_priority, .. } = purchase;
+        let Purchase { user, units, .. } = purchase;
         self.check_variants(units.variants())?;
+        self.state.rules.check_visible(units, purchase.is_for_staff)?;
         self.state.rules.line.as_ref().map_or(Ok(()), |_| check_entry(units))?;
-        self.state.rules.purchase_refusal(self.state.now, *has_priority).map_or(Ok(()), Err)?;
-        self.check_limits(user, &Units::default(), units)?;
+        self.state.rules.purchase_refusal(purchase, self.state.now).map_or(Ok(()), Err)?;
+        self.check_limits(user, None, units)?;
         if self.state.is_full {
             return Err(Refusal::RedisFull);
         }
         if let Some(line) = self.state.rules.line.clone() {
             return self.enter(purchase, &line);
         }
-        if self.lacks(units) {
-            return Ok(Outcome::Short(units.clone()));
+        let demand = self.state.rules.variants.demand(units);
+        if self.lacks(&demand) {
+            return Ok(Outcome::Short(demand));
         }
         let order = self.with_its_units(self.new_order(purchase));
         self.record(None, &order)?;
@@ -100,12 +102,12 @@ impl Draft {
     }
 
     pub fn new_order(&self, purchase: &Purchase) -> Order {
-        let Purchase { key, user, units, reference, .. } = purchase.clone();
+        let Purchase { key, user, units, reference, .. } = purchase;
         Order {
-            previous: self.state.accounts.get(&user).and_then(|account| account.newest),
-            key,
-            user,
-            units,
+            previous: self.state.accounts.get(user).and_then(|account| account.newest),
+            key: *key,
+            user: user.clone(),
+            units: units.clone(),
             first_units: None,
             items_changed_in: None,
             status: Status::Waiting,
@@ -113,10 +115,12 @@ impl Draft {
             created_at: self.state.now,
             updated_at: self.state.now,
             expires_at: None,
-            reference,
+            reference: reference.clone(),
             metadata: Metadata::default(),
             refunded: false,
             superseded: false,
+            written_off: false,
+            staff_units: 0,
             place: None,
         }
     }
@@ -124,32 +128,37 @@ impl Draft {
     /// Held from now, or confirmed if the product has no holds.
     pub fn with_its_units(&self, order: Order) -> Order {
         let expires_at = self.state.rules.hold_seconds.map(|hold| self.state.now.plus_seconds(hold.get()));
-        Order { status: if expires_at.is_some() { Status::Held } else { Status::Confirmed }, expires_at, ..order }
+        let status = if expires_at.is_some() { Status::Held } else { Status::Confirmed };
+        Order { status, expires_at, staff_units: self.state.rules.variants.staff_units(&order.units), ..order }
     }
 
-    /// An instance can know of a variant that has not yet reached this segment.
+    /// An instance can know of a variant or a pool that has not yet reached this segment.
     pub fn check_variants(&self, mut variants: impl Iterator<Item = VariantIndex>) -> Result<(), Refusal> {
-        let unknown = variants.find(|variant| !self.state.rules.variants.indexes().contains(variant));
+        let rules = &self.state.rules;
+        let unknown = variants.find(|it| !rules.variants.indexes().contains(it) && rules.pools.at(*it).is_none());
         unknown.map_or(Ok(()), |variant| Err(Refusal::VariantNotFound { variant }))
     }
 
-    /// Enforces each `limit_per_user` on an order that goes from `old` to `new`. It is exact, since all
-    /// of a user's orders are in their home segment.
-    pub fn check_limits(&self, user: &UserId, old: &Units, new: &Units) -> Result<(), Refusal> {
+    /// Enforces each `limit_per_user` on an order that is to have `new`. `old` is that order, if it has units now.
+    /// It is exact, since all of a user's orders are in their home segment.
+    pub fn check_limits(&self, user: &UserId, old: Option<&Order>, new: &Units) -> Result<(), Refusal> {
         let (rules, account) = (&self.state.rules, self.state.accounts.get(user));
-        let check = |variant: Option<VariantIndex>, limit: Option<UserLimit>| {
-            let Some(limit) = limit.map(UserLimit::get) else { return Ok(()) };
-            let count = |units: &Units| variant.map_or_else(|| units.total(), |variant| units.get(variant));
-            let (owned, old, new) = (account.map_or(0, |account| count(&account.units)), count(old), count(new));
-            let fits = new <= old || owned + (new - old) <= limit;
-            if fits { Ok(()) } else { Err(Refusal::LimitReached { variant, owned, limit }) }
+        let check = |variant, limit: Option<UserLimit>, owned: Option<u64>, old: Option<u64>, new: u64| {
+            let (owned, more) = (owned.unwrap_or(0), new.saturating_sub(old.unwrap_or(0)));
+            let passed = limit.map(UserLimit::get).filter(|limit| more > 0 && owned + more > *limit);
+            passed.map_or(Ok(()), |limit| Err(Refusal::LimitReached { variant, owned, limit }))
         };
-        check(None, rules.limit_per_user)?;
-        new.variants().try_for_each(|it| check(Some(it), rules.variants.at(it).and_then(|own| own.limit_per_user)))
+        let (had, wants) =
+            (old.map(|it| it.units.total() - it.staff_units), new.total() - rules.variants.staff_units(new));
+        check(None, rules.limit_per_user, account.map(Account::limited_units), had, wants)?;
+        new.iter().try_for_each(|(variant, count)| {
+            let (owned, had) = (account.map(|it| it.units.get(variant)), old.map(|it| it.units.get(variant)));
+            check(Some(variant), rules.variants.at(variant).and_then(|own| own.limit_per_user), owned, had, count)
+        })
     }
 
-    pub fn lacks(&mut self, units: &Units) -> bool {
-        units.iter().any(|(variant, count)| self.counters(variant).available < count)
+    pub fn lacks(&mut self, demand: &Units) -> bool {
+        demand.iter().any(|(stock, count)| self.counters(stock).available < count)
     }
 
     /// For a variant that was not read it makes empty ones, which the balance check then refuses.
@@ -166,22 +175,18 @@ impl Draft {
         let none = Units::default();
         let had = before.filter(|before| before.status.has_units()).map_or(&none, |before| &before.units);
         let has = if order.status.has_units() { &order.units } else { &none };
-        let (taken, returned) = (has.beyond(had), had.beyond(has));
         let was_held = before.is_some_and(|before| before.status == Status::Held);
         let is_held = order.status == Status::Held;
-
-        for variant in had.variants().chain(has.variants().filter(|variant| had.get(*variant) == 0)) {
-            let own = self.state.counters.entry(variant).or_default();
-            own.available += returned.get(variant);
-            own.returned += returned.get(variant);
-            own.ordered += taken.get(variant);
-            self.is_overdrawn |= !deduct(&mut own.available, taken.get(variant));
-            self.is_overdrawn |= !deduct(if was_held { &mut own.held } else { &mut own.sold }, had.get(variant));
-            *(if is_held { &mut own.held } else { &mut own.sold }) += has.get(variant);
+        self.count((had, was_held), (has, is_held));
+        if order.written_off && !before.is_some_and(|before| before.written_off) && !planted!("write-off-restocks") {
+            for (stock, units) in self.state.rules.variants.demand(&order.units).iter() {
+                self.counters(stock).withdrawn += units;
+                self.is_overdrawn |= !deduct(&mut self.counters(stock).available, units);
+            }
         }
         let was_waiting = before.is_some_and(|before| before.status == Status::Waiting);
         if before.is_none() || had != has || was_waiting != (order.status == Status::Waiting) {
-            self.update_account(order, before.is_none(), &taken, &returned);
+            self.update_account(before, order, &has.beyond(had), &had.beyond(has));
         }
         if was_held && !is_held {
             self.writes.ended_holds.push(OrderRef { key: order.key, user: order.user.clone() });
@@ -197,21 +202,42 @@ impl Draft {
         Ok(())
     }
 
+    /// Each side has an order's items, and whether it holds them. A pool moves only by the difference, so a swap
+    /// within a full hall succeeds.
+    fn count(&mut self, (had, was_held): (&Units, bool), (has, is_held): (&Units, bool)) {
+        let Snapshot { rules, counters, .. } = &mut self.state;
+        let (had, has) = (rules.variants.counted(had), rules.variants.counted(has));
+        for stock in had.variants().chain(has.variants().filter(|stock| had.get(*stock) == 0)) {
+            let (own, old, new) = (counters.entry(stock).or_default(), had.get(stock), has.get(stock));
+            let (taken, returned) = (new.saturating_sub(old), old.saturating_sub(new));
+            (own.ordered, own.returned) = (own.ordered + taken, own.returned + returned);
+            if rules.variants.is_a_stock(stock) {
+                own.available += returned;
+                self.is_overdrawn |= !deduct(&mut own.available, taken);
+            }
+            self.is_overdrawn |= !deduct(if was_held { &mut own.held } else { &mut own.sold }, old);
+            *(if is_held { &mut own.held } else { &mut own.sold }) += new;
+        }
+    }
+
     /// The user's entries follow their account: into the line, out of it, or to another lane.
-    fn update_account(&mut self, order: &Order, is_new: bool, taken: &Units, returned: &Units) {
+    fn update_account(&mut self, old: Option<&Order>, order: &Order, taken: &Units, returned: &Units) {
+        let staff_units = |order: &Order| if order.status.has_units() { order.staff_units } else { 0 };
         let Snapshot { accounts, rules, waiting, .. } = &mut self.state;
         let account = accounts.entry(order.user.clone()).or_default();
         let entries_of = |account: &Account| -> Vec<Entry> {
             rules.line.as_ref().map_or_else(Vec::new, |line| line.entries_of(&order.user, account).collect())
         };
         let before = entries_of(account);
-        self.writes.moves_entries |= !before.is_empty() && !returned.is_empty();
+        let changes_what_counts = old.is_some_and(|old| old.status.has_units() && old.staff_units != order.staff_units);
+        self.writes.moves_entries |= !before.is_empty() && (!returned.is_empty() || changes_what_counts);
         self.is_overdrawn |=
             !deduct(waiting, account.waiting.len() as u64) || !returned.beyond(&account.units).is_empty();
         account.units = account.units.beyond(returned);
         account.units.extend(taken.iter());
+        account.staff_units = account.staff_units.saturating_sub(old.map_or(0, staff_units)) + staff_units(order);
         account.waiting.retain(|entry| entry.key != order.key);
-        if is_new {
+        if old.is_none() {
             account.newest = Some(order.key);
             account.entries = account.entries.saturating_add(order.place.is_some().into());
         }

@@ -4,8 +4,8 @@
 use std::ops::Range;
 
 use crate::ledger::{
-    Account, Command, Counters, Decision, Order, OrderKey, Outcome, Rules, Snapshot, Timestamp, Units, UserId,
-    VariantIndex, decide,
+    Account, Command, Counters, CountersByVariant, Decision, Order, OrderKey, Outcome, Rules, Snapshot, Timestamp,
+    Units, UserId, VariantIndex, decide,
 };
 
 /// More than any batch takes or returns.
@@ -38,7 +38,12 @@ pub fn likely_snapshot<'a>(
     commands: impl ExactSizeIterator<Item = &'a Command>,
     remembered: impl Fn(OrderKey) -> Option<Order>,
 ) -> Option<Snapshot> {
-    let plenty = Counters { available: PLENTY, held: PLENTY, ordered: PLENTY, ..Counters::default() };
+    let plenty_for = |items: &Units, counters: &mut CountersByVariant| {
+        for stock in rules.variants.counted(items).variants() {
+            let available = if rules.variants.is_a_stock(stock) { PLENTY } else { 0 };
+            counters.insert(stock, Counters { available, held: PLENTY, ordered: PLENTY, ..Counters::default() });
+        }
+    };
     let mut snapshot = Snapshot { now, rules: rules.clone(), ..Snapshot::default() };
     // The batch is about to fill them.
     snapshot.orders.reserve(commands.len());
@@ -47,7 +52,7 @@ pub fn likely_snapshot<'a>(
         let order = match command {
             // An entry that is too late for the draw stands by its time, which must be Redis's own.
             Command::Purchase(purchase) if rules.line.is_none() || rules.takes_into_draw(now) => {
-                snapshot.counters.extend(purchase.units.variants().map(|variant| (variant, plenty)));
+                plenty_for(&purchase.units, &mut snapshot.counters);
                 remembered(purchase.key)
             }
             Command::Change(change) => {
@@ -59,7 +64,7 @@ pub fn likely_snapshot<'a>(
             _ => return None,
         };
         if let Some(order) = order {
-            snapshot.counters.extend(order.units.variants().map(|variant| (variant, plenty)));
+            plenty_for(&order.units, &mut snapshot.counters);
             snapshot.orders.insert(order.key, order);
         }
     }

@@ -7,13 +7,14 @@ use foldhash::HashMap;
 
 use crate::ledger::{
     Account, Amendment, Command, CountersByVariant, Credit, Entry, Event, EventKind, Mark, Order, OrderKey, OrderRef,
-    RestockKey, Restocks, Round, Rules, SegmentIndex, Status, Timestamp, Transferred, UserId, VariantIndex, Wish,
+    RestockKey, Restocks, Round, Rules, SegmentIndex, Status, Timestamp, Transferred, UserId, VariantIndex, Variants,
+    Wish,
 };
 
 /// Most counters of most variants are 0, and are not stored.
 const MOST_NAMED_VARIANTS: usize = 100;
 
-/// The variants whose counters are read.
+/// The variants and pools whose counters are read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Scope {
     All,
@@ -34,6 +35,12 @@ impl Scope {
     pub fn add(&mut self, more: impl IntoIterator<Item = VariantIndex>) {
         if let Self::Only(variants) = self {
             variants.extend(more);
+        }
+    }
+
+    pub fn add_pools(&mut self, variants: &Variants) {
+        if let Self::Only(own) = self {
+            own.extend(Vec::from_iter(variants.pools_of(own.iter().copied())));
         }
     }
 
@@ -104,7 +111,7 @@ impl Reads {
             }
             Command::Serve(serve) => {
                 self.add_order(serve.order.key, &serve.order.user);
-                self.variants.add(serve.turn.units.variants());
+                self.variants.add([serve.variant]);
             }
             Command::EndSpares(spare) => self.add_order(spare.key, &spare.user),
             Command::ApplyCredits | Command::Fence(_) | Command::BeginRound { .. } | Command::EndRound { .. } => {}
@@ -144,12 +151,13 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Variants of its orders whose counters it lacks. If there are any, it must be read again with those.
+    /// Variants of its orders, and pools of its variants, whose counters it lacks. If there are any, it must be read again with those.
     pub fn unread_variants(&self) -> BTreeSet<VariantIndex> {
         // An entry gets units only from a command that names their variant.
         let orders = self.orders.values().filter(|order| order.status != Status::Waiting);
         let variants = orders.flat_map(|order| order.units.variants());
-        variants.filter(|variant| !self.counters.contains_key(variant)).collect()
+        let pools = self.rules.variants.pools_of(self.counters.keys().copied());
+        variants.chain(pools).filter(|variant| !self.counters.contains_key(variant)).collect()
     }
 
     /// A user's waiting entries whose orders it lacks.

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::ledger::deciding::decide::Draft;
-use crate::ledger::{Line, Order, Outcome, Place, Purchase, Refusal, Round, Serve, Status, Turn, Units, UserId};
+use crate::ledger::{
+    Line, Order, Outcome, Place, Purchase, Refusal, Round, Serve, Status, Turn, Units, UserId, Winner,
+};
 
 /// Each leaves an order behind, so one user could otherwise fill Redis by entering and cancelling.
 const MOST_ENTRIES_EVER: u8 = 50;
@@ -35,7 +37,7 @@ impl Draft {
         }
         let is_drawn = self.state.rules.takes_into_draw(self.state.now);
         let arrived = (!is_drawn).then(|| self.state.now.0.cast_unsigned() * 1_000 + self.state.microseconds);
-        let place = Place { priority: purchase.has_priority, arrived, ordinal };
+        let place = Place { priority: self.state.rules.gives_priority(purchase.pass.as_deref())?, arrived, ordinal };
         let order = Order { place: Some(place), ..self.new_order(purchase) };
         self.record(None, &order)?;
         Ok(Outcome::Created(order))
@@ -52,7 +54,10 @@ impl Draft {
     /// Stores the round, if its turn and the rules by which it was chosen still hold. Nothing can stop it afterwards.
     pub fn begin_round(&mut self, epoch: u64, rules_version: u64, round: &Arc<Round>) -> Outcome {
         let rules = &self.state.rules;
-        let is_allowed = rules.version == rules_version && rules.lets_a_round_begin(self.state.now);
+        let is_on_sale = |winner: &Winner| rules.variant_refusal(winner.variant, self.state.now).is_none();
+        let is_allowed = rules.version == rules_version
+            && rules.lets_a_round_begin(self.state.now)
+            && round.winners.iter().all(is_on_sale);
         if !self.is_current(epoch) || !(is_allowed || planted!("line-round-begins-under-new-rules")) {
             return Outcome::Overtaken;
         }
@@ -69,22 +74,26 @@ impl Draft {
     }
 
     /// A stored round's winner is served also in a pause and after the close. Only a lowered limit comes first.
-    pub fn serve(&mut self, Serve { order, turn, rest }: &Serve) -> Result<Outcome, Refusal> {
+    pub fn serve(&mut self, Serve { order, is_blocked, turn, rest, .. }: &Serve) -> Result<Outcome, Refusal> {
         let (order, now) = (self.lapse_if_due(order.key)?, self.state.now);
         if order.status != Status::Waiting {
             return Ok(Outcome::Done);
         }
-        if self.needs_a_turn(Some(turn), &order.units) {
+        let demand = self.state.rules.variants.demand(&order.units);
+        if self.needs_a_turn(Some(turn), &demand) {
             return Ok(Outcome::Overtaken);
+        }
+        if *is_blocked {
+            return self.replace(&order, Order { status: Status::Cancelled, ..order.clone() }).map(Outcome::Changed);
         }
         self.state
             .rules
             .refusal(now, false)
             .filter(|_| planted!("line-close-cuts-a-round-short"))
             .map_or(Ok(()), Err)?;
-        self.check_limits(&order.user, &Units::default(), &order.units)?;
-        if self.lacks(&order.units) {
-            return Ok(Outcome::Short(order.units));
+        self.check_limits(&order.user, None, &order.units)?;
+        if self.lacks(&demand) {
+            return Ok(Outcome::Short(demand));
         }
         let served = self.replace(&order, self.with_its_units(order.clone()))?;
         // The clock is rounded down to the millisecond.

@@ -57,7 +57,7 @@ impl Line {
 
     pub fn entries_of(&self, user: &UserId, account: &Account) -> impl Iterator<Item = Entry> {
         account.waiting.iter().map(|&Waiting { key, variant, quantity, place }| {
-            let (owned, owned_of_variant) = (account.units.total(), account.units.get(variant));
+            let (owned, owned_of_variant) = (account.limited_units(), account.units.get(variant));
             let lane = Lane { variant, quantity, owned, owned_of_variant };
             Entry { rank: self.rank(user, place), key, user: user.clone(), lane }
         })
@@ -67,12 +67,14 @@ impl Line {
 impl Lane {
     /// Whether its users have units that leave no room for their entries.
     pub fn is_of_spares(&self, rules: &Rules) -> bool {
-        self.owned > 0 && !self.fits_the_limits(rules)
+        self.owned + self.owned_of_variant > 0
+            && !self.fits_the_limits(rules)
+            && rules.missed_since(self.variant).is_none()
     }
 
     pub fn fits_the_limits(&self, rules: &Rules) -> bool {
         let own_limit = rules.variants.at(self.variant).and_then(|variant| variant.limit_per_user);
-        let limits = [(rules.limit_per_user, self.owned), (own_limit, self.owned_of_variant)];
+        let limits = [(rules.product_limit_for(self.variant), self.owned), (own_limit, self.owned_of_variant)];
         limits.into_iter().all(|(limit, owned)| limit.is_none_or(|limit| owned + self.quantity <= limit.get()))
     }
 }

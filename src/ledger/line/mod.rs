@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod entry;
 pub mod places;
+pub mod polls;
 pub mod room;
 pub mod serving;
 pub mod settings;

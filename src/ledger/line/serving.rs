@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    Counters, Entry, Lane, Levels, OrderKey, Rules, SegmentIndex, Snapshot, Units, UserId, UserLimit, VariantIndex,
+    Counters, Entry, FIRST_POOL, Lane, Levels, OrderKey, Rules, SegmentIndex, Snapshot, Timestamp, Units, UserId,
+    UserLimit, VariantIndex, is_false,
 };
 
 /// The most entries that one round serves.
@@ -28,6 +29,9 @@ pub struct Winner {
     pub user: UserId,
     pub variant: VariantIndex,
     pub quantity: u64,
+    /// Its user is blocked, so its turn cancels it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub is_blocked: bool,
 }
 
 /// The first entries of one lane of one segment.
@@ -71,15 +75,33 @@ impl Standing {
         self.0.iter().map(wait).try_fold(0, |longest, rest| Some(rest?.max(longest))).filter(|_| self.is_settled())
     }
 
-    /// For each variant, the largest entry that could be served.
+    /// For each variant that is on sale, the largest entry that could be served.
     pub fn servable(&self) -> Units {
+        self.suppliable()
+            .iter()
+            .map(|(variant, most)| (variant, most.min(self.rules().largest_entry(variant))))
+            .collect()
+    }
+
+    /// The earliest of the segments' clocks.
+    pub fn now(&self) -> Timestamp {
+        self.0.iter().map(|segment| segment.now).min().unwrap_or_default()
+    }
+
+    /// How many of each variant that is on sale the free units would supply.
+    fn suppliable(&self) -> Units {
         let (free, rules) = (self.free(), self.rules());
-        free.iter().map(|(variant, free)| (variant, free.min(rules.largest_entry(variant)))).collect()
+        let on_sale = rules.variants.indexes().filter(|variant| self.is_on_sale(*variant));
+        on_sale.map(|variant| (variant, rules.variants.most_from(variant, |stock| free.get(stock)))).collect()
+    }
+
+    fn is_on_sale(&self, variant: VariantIndex) -> bool {
+        self.0.iter().all(|segment| segment.rules.variant_refusal(variant, segment.now).is_none())
     }
 
     /// How many entries to read of each of this many lanes, so that one round nearly always has enough.
     pub fn worth_reading(&self, lanes: usize, extra_depth: u64) -> u64 {
-        let (round, most_free) = (self.pace().0, self.free().iter().map(|(_, free)| free).max().unwrap_or(0));
+        let (round, most_free) = (self.pace().0, self.suppliable().iter().map(|(_, free)| free).max().unwrap_or(0));
         1 + most_free.min(round).min(2 * round / lanes.max(1) as u64 + 4 + extra_depth)
     }
 
@@ -92,13 +114,13 @@ impl Standing {
         (round, 1_000_u64.div_ceil(pace.get() / round).cast_signed())
     }
 
-    /// Units between segments included.
+    /// By stock, and with the units between segments.
     fn free(&self) -> Units {
         let free = |variant: VariantIndex| {
             let counters: Vec<Counters> = self.0.iter().filter_map(|it| it.counters.get(&variant).copied()).collect();
             (variant, Levels::from_passes(&counters, &counters).available)
         };
-        self.rules().variants.indexes().map(free).collect()
+        self.rules().stock_indexes().map(free).collect()
     }
 }
 
@@ -106,7 +128,11 @@ impl Rules {
     /// The most units of a variant that the limits leave to a user who has none.
     pub fn largest_entry(&self, variant: VariantIndex) -> u64 {
         let own_limit = self.variants.at(variant).and_then(|variant| variant.limit_per_user);
-        [self.limit_per_user, own_limit].into_iter().flatten().map(UserLimit::get).min().unwrap_or(u64::MAX)
+        [self.product_limit_for(variant), own_limit].into_iter().flatten().map(UserLimit::get).min().unwrap_or(u64::MAX)
+    }
+
+    pub fn product_limit_for(&self, variant: VariantIndex) -> Option<UserLimit> {
+        self.limit_per_user.filter(|_| !self.variants.is_staff_only(variant))
     }
 }
 
@@ -117,7 +143,7 @@ impl Survey {
     /// Segments cannot be read at one instant, so it goes only as far as both surveys agree. The free
     /// units between the two were at least the earlier count, and at most this one. And whoever was
     /// acknowledged before an entry of the earlier survey came, is in this one.
-    pub fn round(&self, earlier: &Self) -> Round {
+    pub fn round(&self, earlier: &Self, is_blocked: impl Fn(&UserId) -> bool) -> Round {
         let seen: HashSet<_> = earlier.heads.iter().flat_map(|head| &head.entries).map(|entry| entry.key).collect();
         let (surely_free, maybe_free) = (earlier.standing.free(), self.standing.free());
         let (rules, (most_winners, rest)) = (self.standing.rules(), self.standing.pace());
@@ -125,17 +151,28 @@ impl Survey {
         let mut taken_by: HashMap<&UserId, Units> = HashMap::new();
         for (entry, segment, has_unread_behind) in self.in_order() {
             let Lane { variant, quantity, owned, owned_of_variant } = entry.lane;
-            let fits = |free: &Units, taken: &Units| taken.get(variant) + quantity <= free.get(variant);
+            let demand = rules.variants.demand(&Units::of(variant, quantity));
+            let fits = |free: &Units, taken: &Units| {
+                let is_counted = |stock| !planted!("line-counts-a-pool-for-each-variant") || stock < FIRST_POOL;
+                demand
+                    .iter()
+                    .all(|(stock, units)| u64::from(is_counted(stock)) * taken.get(stock) + units <= free.get(stock))
+            };
             let won = taken_by.entry(&entry.user).or_default();
-            let (owned, owned_of_variant) = (owned + won.total(), owned_of_variant + won.get(variant));
+            let (owned, owned_of_variant) =
+                (owned + won.total() - rules.variants.staff_units(won), owned_of_variant + won.get(variant));
             if fits(&maybe_free, &taken) && (Lane { owned, owned_of_variant, ..entry.lane }).fits_the_limits(rules) {
                 let was_seen = seen.contains(&entry.key) || planted!("line-entry-behind-the-scan");
                 if !fits(&surely_free, &taken) || !was_seen || winners.len() as u64 == most_winners {
                     break;
                 }
-                taken.extend([(variant, if planted!("line-forgets-a-winners-units") { 0 } else { quantity })]);
-                won.extend([(variant, quantity)]);
-                winners.push(Winner { segment, key: entry.key, user: entry.user.clone(), variant, quantity });
+                let (key, user) = (entry.key, entry.user.clone());
+                let is_blocked = is_blocked(&user) && !planted!("blocked-entry-is-served");
+                if !is_blocked {
+                    taken.extend(demand.iter().filter(|_| !planted!("line-forgets-a-winners-units")));
+                    won.extend([(variant, quantity)]);
+                }
+                winners.push(Winner { segment, key, user, variant, quantity, is_blocked });
             }
             if has_unread_behind && fits(&maybe_free, &taken) && entry.lane.fits_the_limits(rules) {
                 break;
@@ -190,7 +227,7 @@ mod tests {
     }
 
     fn winners(earlier: &Survey, later: &Survey) -> Vec<u8> {
-        later.round(earlier).winners.iter().map(|winner| winner.key.0[0]).collect()
+        later.round(earlier, |_| false).winners.iter().map(|winner| winner.key.0[0]).collect()
     }
 
     #[test]

@@ -2,14 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::ledger::{Counters, CountersByVariant, RestockKey, SegmentIndex, Settings, Units, VariantIndex, Writes};
+use crate::ledger::{
+    Counters, CountersByVariant, RestockKey, SegmentIndex, Settings, Units, VariantIndex, Variants, Writes,
+};
 
 /// One segment's.
 pub type Restocks = HashMap<RestockKey, (VariantIndex, i64)>;
 
 /// Takes what each segment's orders count, and its restocks. Returns the writes of each segment's counters, restocks and
 /// transfers, and the units by which the orders exceed the total. Those become a restock, whose key is made of `era`.
-pub fn settle(settings: &Settings, era: u64, segments: Vec<(CountersByVariant, Restocks)>) -> (Vec<Writes>, Units) {
+pub fn settle(
+    settings: &Settings,
+    variants: &Variants,
+    era: u64,
+    segments: Vec<(CountersByVariant, Restocks)>,
+) -> (Vec<Writes>, Units) {
     let count = segments.len();
     let stock_up = |((counters, restocks), index): ((CountersByVariant, Restocks), SegmentIndex)| {
         let counters_before = counters.keys().map(|variant| (*variant, Counters::default())).collect();
@@ -26,6 +33,10 @@ pub fn settle(settings: &Settings, era: u64, segments: Vec<(CountersByVariant, R
 
     let mut raised = Units::default();
     for variant in Vec::from_iter(segments[0].counters.keys().copied()) {
+        if !variants.is_a_stock(variant) {
+            segments.iter_mut().for_each(|segment| segment.counters.entry(variant).or_default().available = 0);
+            continue;
+        }
         let left: i64 = segments.iter().map(|segment| balance(&segment.counters[&variant])).sum();
         if left < 0 {
             restock(&mut segments[0], RestockKey(u128::from(era) << 16 | u128::from(variant)), variant, -left);

@@ -6,7 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::ledger::{
-    Halt, HoldSeconds, Invalid, Line, LineChange, Order, Refusal, Status, Timestamp, UserLimit, VariantChange, Variants,
+    ClaimValue, Counters, CountersByVariant, Halt, HoldSeconds, Invalid, Line, LineChange, MOST_SHARES, NewPool, Order,
+    Pass, Pools, PresaleCodes, Purchase, Refusal, Status, StockIndex, Timestamp, Units, UserLimit, Variant,
+    VariantChange, VariantIndex, Variants,
 };
 
 /// What decides a purchase, beside stock. Each segment has a copy, and takes only a higher version.
@@ -28,6 +30,12 @@ pub struct Rules {
     pub amendable: bool,
     #[serde(skip_serializing_if = "Variants::are_absent")]
     pub variants: Variants,
+    #[serde(skip_serializing_if = "Pools::is_empty")]
+    pub pools: Pools,
+    #[serde(skip_serializing_if = "PresaleCodes::is_empty")]
+    pub priority_codes: PresaleCodes,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority_claim: Option<ClaimValue>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority_opens_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,6 +64,14 @@ pub struct RuleChange {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 500))]
     pub variants: Option<Vec<VariantChange>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 100))]
+    pub pools: Option<Vec<NewPool>>,
+    /// Replaces all of them.
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub priority_codes: Option<Option<PresaleCodes>>,
+    #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub priority_claim: Option<Option<ClaimValue>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub priority_opens_at: Option<Option<Timestamp>>,
     /// Only for a product that was created with a line.
@@ -91,12 +107,54 @@ impl Rules {
         self.closure(now).or(not_open).or(self.stop())
     }
 
-    /// The same, but a line takes entries in a window of its own.
-    pub fn purchase_refusal(&self, now: Timestamp, has_priority: bool) -> Option<Refusal> {
-        let Some(Line { settings, .. }) = &self.line else { return self.refusal(now, has_priority) };
+    /// The same for a purchase, by its variants too. A line takes entries in a window of its own.
+    pub fn purchase_refusal(&self, purchase: &Purchase, now: Timestamp) -> Option<Refusal> {
+        let Purchase { units, pass, is_for_staff, .. } = purchase;
+        let Some(Line { settings, .. }) = &self.line else {
+            return self.check_taking(units, *is_for_staff, pass.as_deref(), now).err();
+        };
+        let unwelcome = self.check_visible(units, *is_for_staff).and(self.gives_priority(pass.as_deref())).err();
         let ended = settings.entries_until.filter(|until| now >= *until).map(Refusal::LineEnded);
         let not_open = settings.entries_from.filter(|from| now < *from).map(Refusal::LineNotOpen);
-        self.closure(now).or(ended).or(not_open).or(self.stop())
+        let of_variant = units.variants().find_map(|index| self.variants.at(index)?.entry_refusal(index, now));
+        unwelcome.or(self.closure(now)).or(ended).or(not_open).or(self.stop()).or(of_variant)
+    }
+
+    /// Whether a buyer may take these items now, whatever the stock.
+    pub fn check_taking(
+        &self,
+        items: &Units,
+        is_for_staff: bool,
+        pass: Option<&Pass>,
+        now: Timestamp,
+    ) -> Result<(), Refusal> {
+        self.check_visible(items, is_for_staff)?;
+        let of_product = self.refusal(now, self.gives_priority(pass)?);
+        of_product.or_else(|| items.variants().find_map(|index| self.variant_refusal(index, now))).map_or(Ok(()), Err)
+    }
+
+    /// It comes before every other refusal, so that a hidden variant looks like one that does not exist.
+    pub fn check_visible(&self, items: &Units, is_for_staff: bool) -> Result<(), Refusal> {
+        let hidden = items.variants().find(|variant| !is_for_staff && self.variants.is_staff_only(*variant));
+        hidden.map_or(Ok(()), |variant| Err(Refusal::VariantHidden(variant)))
+    }
+
+    pub fn variant_refusal(&self, index: VariantIndex, now: Timestamp) -> Option<Refusal> {
+        self.variants.at(index)?.refusal(index, now).filter(|_| !planted!("variant-sells-against-its-rules"))
+    }
+
+    /// Every variant's counters, and then every pool's.
+    pub fn stock_indexes(&self) -> impl Iterator<Item = StockIndex> {
+        self.variants.indexes().chain(self.pools.iter().map(|(index, _)| index))
+    }
+
+    /// The product's counts are the sums of its pools, and of the variants that use none.
+    pub fn is_in_the_sums(&self, index: StockIndex) -> bool {
+        self.variants.at(index).is_none_or(|variant| variant.uses.is_empty())
+    }
+
+    pub fn summed(&self, counters: &CountersByVariant) -> Counters {
+        Counters::sum(counters.iter().filter(|(index, _)| self.is_in_the_sums(**index)).map(|(_, own)| own))
     }
 
     fn closure(&self, now: Timestamp) -> Option<Refusal> {
@@ -112,7 +170,8 @@ impl Rules {
     /// The moments at which a refusal begins or ends.
     pub fn turning_points(&self) -> impl Iterator<Item = Timestamp> {
         let of_line = self.line.iter().flat_map(|line| [line.settings.entries_from, line.settings.entries_until]);
-        [self.opens_at, self.priority_opens_at, self.closes_at].into_iter().chain(of_line).flatten()
+        let own = [self.opens_at, self.priority_opens_at, self.closes_at].into_iter().chain(of_line).flatten();
+        own.chain(self.variants.turning_points())
     }
 
     /// The version ends the draw whatever the clock says, so no segment takes an entry into it once the seed shows.
@@ -136,27 +195,42 @@ impl Rules {
         self.line.as_ref().is_some_and(|line| line.closed)
     }
 
-    /// An entry has missed the sale as soon as its segment has the rules that close the line. Storing
+    /// When the line has closed for this variant's entries, if it has.
+    pub fn missed_since(&self, variant: VariantIndex) -> Option<Timestamp> {
+        let own_close = self.variants.at(variant).filter(|own| own.closed).and_then(|own| own.closes_at);
+        own_close.or(self.has_closed_its_line().then(|| self.closes_at.unwrap_or_default()))
+    }
+
+    /// An entry has missed the sale as soon as its segment has the rules that close the line, or its variant. Storing
     /// that for a million entries takes a while, and gives exactly this.
     pub fn as_it_stands(&self, order: Order) -> Order {
-        if order.status != Status::Waiting || !self.has_closed_its_line() {
-            return order;
-        }
-        let updated_at = self.closes_at.unwrap_or_default().max(order.updated_at);
+        let variant = order.units.variants().next().filter(|_| order.status == Status::Waiting);
+        let Some(close) = variant.and_then(|variant| self.missed_since(variant)) else { return order };
+        let updated_at = close.max(order.updated_at);
         Order { status: Status::Missed, version: order.version + 1, updated_at, ..order }
     }
 
-    /// The rules with the draw or the next step of the line's close, if one of them is due.
+    /// The rules with the draw or the next step of a close, if one of them is due.
     pub fn advanced(&self, now: Timestamp) -> Option<Self> {
         let (line, has_come) = (self.line.as_ref()?, |time: Option<Timestamp>| time.is_some_and(|time| time <= now));
         let (drawn, closing) = (line.drawn || has_come(self.opens_at), !line.has_ended() && has_come(self.closes_at));
         let new = Line { drawn, closing, closed: line.has_ended(), ..line.clone() };
-        (new != *line).then(|| Self { line: Some(new), ..self.clone() })
+        match self.variants.advanced(now, !line.has_ended()) {
+            Some(variants) => Some(Self { line: Some(new), variants, ..self.clone() }),
+            None => (new != *line).then(|| Self { line: Some(new), ..self.clone() }),
+        }
     }
 
     /// A line's draw and its close cannot be taken back.
     pub fn check_not_too_late(&self, change: &RuleChange, now: Timestamp) -> Result<(), Refusal> {
-        match &self.advanced(now).as_ref().unwrap_or(self).line {
+        let advanced = self.advanced(now);
+        let Self { line, variants, .. } = advanced.as_ref().unwrap_or(self);
+        let reopens = |change: &VariantChange| {
+            let is_moved = |own: &Variant| own.has_ended() && change.closes_at.is_some_and(|new| new != own.closes_at);
+            variants.index_of(&change.id).and_then(|index| variants.at(index)).is_some_and(is_moved)
+        };
+        match line {
+            _ if change.variants.iter().flatten().any(reopens) => Err(Refusal::LineClosed),
             Some(Line { drawn: true, .. })
                 if change.opens_at.flatten().is_some_and(|new| Some(new) != self.opens_at) =>
             {
@@ -181,7 +255,11 @@ impl Rules {
     }
 
     pub fn changed(&self, change: &RuleChange, segments: usize) -> Result<Self, Invalid> {
-        let variants = change.variants.as_ref().map(|changes| self.variants.changed(changes, segments)).transpose()?;
+        if change.variants.is_some() && self.variants.are_absent() {
+            return Err(Invalid::new("variants: the product was created without any; a new sale needs a new id"));
+        }
+        let pools = self.pools.with(change.pools.iter().flatten().map(|pool| &pool.id))?;
+        let variants = change.variants.as_ref().map(|changes| self.variants.changed(changes, &pools)).transpose()?;
         let mut new = Self {
             paused: change.paused.map_or(self.paused, Option::unwrap_or_default),
             opens_at: change.opens_at.unwrap_or(self.opens_at),
@@ -190,6 +268,12 @@ impl Rules {
             hold_seconds: change.hold_seconds.unwrap_or(self.hold_seconds),
             amendable: change.amendable.map_or(self.amendable, Option::unwrap_or_default),
             variants: variants.unwrap_or_else(|| self.variants.clone()),
+            pools,
+            priority_codes: change
+                .priority_codes
+                .clone()
+                .map_or(self.priority_codes.clone(), Option::unwrap_or_default),
+            priority_claim: change.priority_claim.clone().unwrap_or(self.priority_claim.clone()),
             priority_opens_at: change.priority_opens_at.unwrap_or(self.priority_opens_at),
             line: match (&self.line, change.line) {
                 (line, None) | (line @ None, Some(None)) => line.clone(),
@@ -209,7 +293,20 @@ impl Rules {
         if change.opens_at.or(change.closes_at).or(change.line.flatten().and_then(|line| line.entries_from)).is_some() {
             new.check_window()?;
         }
-        new.check_line_and_priority().map(|()| new)
+        new.check_goods(segments).and(new.check_line_and_priority()).map(|()| new)
+    }
+
+    pub fn check_goods(&self, segments: usize) -> Result<(), Invalid> {
+        match self.stock_indexes().count() {
+            _ if self.variants.are_absent() && !self.pools.is_empty() => {
+                Err(Invalid::new("pools: only a product with variants can have them"))
+            }
+            count if count * segments > MOST_SHARES => {
+                let what = if self.pools.is_empty() { "" } else { ", with the pools," };
+                Err(Invalid(format!("variants: {count}{what} times {segments} segments is more than {MOST_SHARES}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn check_window(&self) -> Result<(), Invalid> {
@@ -236,7 +333,7 @@ impl Rules {
 }
 
 /// Each time comes with the name of its field.
-fn check_order(first: (&str, Option<Timestamp>), second: (&str, Option<Timestamp>)) -> Result<(), Invalid> {
+pub fn check_order(first: (&str, Option<Timestamp>), second: (&str, Option<Timestamp>)) -> Result<(), Invalid> {
     match first.1.zip(second.1).filter(|(first, second)| second <= first) {
         Some((time, _)) => Err(Invalid(format!("{}: must be after {}, which is {time}", second.0, first.0))),
         None => Ok(()),

@@ -1,4 +1,4 @@
-//! A variant's levels, from segments that cannot be read at one instant.
+//! A stock's levels, from segments that cannot be read at one instant.
 
 use crate::ledger::{Counters, Refusal, VariantIndex};
 
@@ -25,6 +25,12 @@ impl Levels {
         let sold = sum(first, |early| early.sold).min(taken);
         let most = if planted!("proof-sums-available") { sum(second, |late| late.available) } else { total };
         Self { total, available: most.min(total - taken), held: taken - sold, sold }
+    }
+
+    /// For a variant that only uses pools. What is available of it follows from those.
+    pub fn without_a_stock(pass: &[Counters]) -> Self {
+        let Counters { held, sold, .. } = Counters::sum(pass);
+        Self { total: held.saturating_add(sold), available: 0, held, sold }
     }
 
     pub fn plus(self, other: &Self) -> Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::ledger::{Mark, Restocks, SegmentIndex, VariantIndex};
 
-/// A segment's running totals for one variant, in units. All but the first three only ever rise.
+/// A segment's running totals for one stock or variant, in units. All but the first three only ever rise.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counters {
     pub available: u64,

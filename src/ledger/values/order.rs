@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Metadata, OrderKey, Place, Reference, Timestamp, Units, UserId, Waiting};
+use crate::ledger::{Metadata, OrderKey, Place, Reference, Timestamp, Units, UserId, Waiting, is_false};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -40,6 +40,10 @@ pub struct Order {
     pub refunded: bool,
     /// It was an entry, and was cancelled because another of its user's was served.
     pub superseded: bool,
+    /// It was refunded, and its units did not go back on sale.
+    pub written_off: bool,
+    /// Its units of variants that were `staff_only` when it last got its items. The product's limit leaves them out.
+    pub staff_units: u64,
     /// Set if it began as an entry to a line.
     pub place: Option<Place>,
 }
@@ -50,6 +54,8 @@ pub struct Account {
     pub newest: Option<OrderKey>,
     /// Held and confirmed units.
     pub units: Units,
+    /// How many of those the product's limit leaves out.
+    pub staff_units: u64,
     /// How many entries they have ever made.
     pub entries: u8,
     pub waiting: Vec<Waiting>,
@@ -76,7 +82,7 @@ pub enum EventKind {
     LaterRestored,
 }
 
-/// What the API does not show of an order, and a restore needs.
+/// What the sink's columns do not show of an order, and a restore needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unshown {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -85,6 +91,17 @@ pub struct Unshown {
     pub items_changed_in: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub place: Option<Place>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub written_off: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub staff_units: Option<u64>,
+}
+
+impl Account {
+    /// The units that count toward the product's limit.
+    pub fn limited_units(&self) -> u64 {
+        self.units.total().saturating_sub(self.staff_units)
+    }
 }
 
 impl EventKind {
@@ -103,9 +120,16 @@ impl Order {
 
     /// `None` for most orders.
     pub fn unshown(&self) -> Option<Unshown> {
-        let Self { items_changed_in, place, .. } = *self;
-        Some(Unshown { first_units: self.first_units.clone(), items_changed_in, place })
-            .filter(|it| *it != Unshown::default())
+        let (Self { items_changed_in, place, written_off, .. }, first_units) = (self, self.first_units.clone());
+        let staff_units = Some(self.staff_units).filter(|units| *units > 0);
+        Some(Unshown {
+            first_units,
+            items_changed_in: *items_changed_in,
+            place: *place,
+            written_off: *written_off,
+            staff_units,
+        })
+        .filter(|it| *it != Unshown::default())
     }
 
     /// Whether it is a hold whose time is up.

@@ -16,6 +16,7 @@ impl Invalid {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Refusal {
+    /// This and the next are about a stock, which may be a pool.
     #[error("no units are left")]
     SoldOut { variant: VariantIndex },
     #[error("the quantity is more than what is left, which is at most {left}")]
@@ -47,6 +48,21 @@ pub enum Refusal {
     OrderMissed,
     #[error("it is still being added")]
     VariantNotFound { variant: VariantIndex },
+    /// It is `staff_only`. The caller is told what an unknown name gets.
+    #[error("there is no such variant")]
+    VariantHidden(VariantIndex),
+    #[error("it goes on sale at {1}")]
+    VariantNotOpen(VariantIndex, Timestamp),
+    #[error("its sale closed at {1}")]
+    VariantClosed(VariantIndex, Timestamp),
+    #[error("its sale is paused")]
+    VariantPaused(VariantIndex),
+    #[error("the user is blocked")]
+    UserBlocked,
+    #[error("code: it is not one of this sale's")]
+    CodeInvalid,
+    #[error("the order has no units that could be kept off sale; withdraw them with a restock")]
+    NothingToWriteOff,
     #[error("this idempotency key was used for something else, with quantity {quantity}")]
     IdempotencyConflict { quantity: i64 },
     #[error("the sale opens at {0}")]
@@ -85,6 +101,10 @@ impl Refusal {
     /// Whether a proof could give it too, since it holds whatever the buyer and the stock.
     pub fn is_for_everyone(self) -> bool {
         matches!(self, Self::NotOpen(_) | Self::Paused | Self::Closed(_) | Self::LineNotOpen(_) | Self::LineEnded(_))
+            || matches!(
+                self,
+                Self::VariantNotOpen(..) | Self::VariantClosed(..) | Self::VariantPaused(_) | Self::CodeInvalid
+            )
     }
 
     /// The variant that it is about.
@@ -93,7 +113,8 @@ impl Refusal {
             Self::SoldOut { variant } | Self::NotEnoughStock { variant, .. } | Self::VariantNotFound { variant } => {
                 Some(variant)
             }
-            Self::MustWait { variant } => Some(variant),
+            Self::MustWait { variant } | Self::VariantHidden(variant) | Self::VariantPaused(variant) => Some(variant),
+            Self::VariantNotOpen(variant, _) | Self::VariantClosed(variant, _) => Some(variant),
             Self::LimitReached { variant, .. } => variant,
             _ => None,
         }

@@ -121,6 +121,14 @@ text_type! {
     VariantId
 }
 text_type! {
+    /// Names stock that several variants share, such as a hall.
+    PoolId
+}
+text_type! {
+    /// What a claim of a buyer's token must be, or list.
+    ClaimValue
+}
+text_type! {
     /// The shop's name for a buyer.
     UserId
 }

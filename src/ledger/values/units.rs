@@ -1,4 +1,5 @@
-//! Some units of each of a product's variants: what an order is for, or what a user has.
+//! Some units of each of a product's variants: what an order is for, or what a user has. A demand has the same
+//! shape, with stocks in place of variants.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;

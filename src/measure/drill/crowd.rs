@@ -1,6 +1,7 @@
 //! Shoppers on scarce stock. They come in waves, buy carts, swap sizes and give their units back, so
 //! that each size sells out, refills and moves between segments all through a fault.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -11,14 +12,14 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::shop::{Shop, items_of};
-use super::verdict::{Basket, Visit};
+use super::verdict::{Basket, POOL, Visit, stock_of};
 use crate::client::Client;
-use crate::http::{AmendBody, ConfirmBody};
-use crate::ledger::{HoldSeconds, ProductId, SegmentCount, Settings, Stock, VariantSettings};
+use crate::http::{AmendBody, CancelBody, ConfirmBody};
+use crate::ledger::{HoldSeconds, PoolSettings, ProductId, SegmentCount, Settings, Stock, VariantSettings, Whole};
 use crate::sale::{PROOF_LIFETIME, SegmentView};
 
 const SIZES: [&str; 3] = ["s", "m", "l"];
-/// Of each size.
+/// Of the small size, and of the pool that the other two share.
 pub const STOCK: u64 = 9;
 const SEGMENTS: u64 = 6;
 /// A rush and a lull alternate, each this long. A lull outlasts a proof, so a stale one would show.
@@ -53,10 +54,17 @@ enum Step {
 impl Crowd {
     pub async fn open(shop: &Shop, seed: u64) -> Result<Self> {
         let (segments, hold_seconds) = (SegmentCount::new(SEGMENTS), Some(HoldSeconds::MAX));
-        let size =
-            |id: &str| Ok(VariantSettings { id: id.parse()?, stock: Stock::clamped(STOCK), limit_per_user: None });
+        let stock = Stock::clamped(STOCK);
+        let size = |id: &str| match stock_of(id) {
+            POOL => Ok(VariantSettings {
+                uses: Some([(POOL.into(), Whole::MIN)].into()),
+                ..VariantSettings::new(id.parse()?, None)
+            }),
+            _ => Ok(VariantSettings::new(id.parse()?, Some(stock))),
+        };
         let variants = Some(SIZES.into_iter().map(size).collect::<Result<_>>()?);
-        let settings = Settings { variants, segments, hold_seconds, ..Settings::default() };
+        let pools = Some(vec![PoolSettings { id: POOL.parse()?, stock }]);
+        let settings = Settings { variants, pools, segments, hold_seconds, ..Settings::default() };
         let product = "scarce".parse()?;
         Ok(Self { segments: shop.create(&product, &settings).await?, product, shop: shop.clone(), seed })
     }
@@ -84,8 +92,10 @@ impl Crowd {
     pub async fn buy_the_rest(&self) -> Result<bool> {
         sleep(PROOF_LIFETIME).await;
         let sizes = self.shop.retry(|client| async move { client.product(&self.product).await }).await??.variants;
-        let left: Basket =
-            sizes.iter().filter(|it| it.available > 0).map(|it| (it.id.to_string(), it.available)).collect();
+        let one_for_each_stock: BTreeMap<_, _> = sizes.iter().map(|size| (stock_of(&size.id), size)).collect();
+        let left =
+            one_for_each_stock.values().filter(|it| it.available > 0).map(|it| (it.id.to_string(), it.available));
+        let left: Basket = left.collect();
         Ok(left.is_empty() || self.shop.buy(&self.product, "last", &left, "last").await?.order.is_some())
     }
 }
@@ -119,7 +129,9 @@ impl Shopper {
                 match step {
                     Step::Swap(_) => client.amend(id, swap).await,
                     Step::Pay => client.confirm(id, &ConfirmBody::default()).await,
-                    Step::Cancel { refund } => client.cancel(id, *refund).await,
+                    Step::Cancel { refund } => {
+                        client.cancel(id, &CancelBody { refund: Some(*refund), restock: None }).await
+                    }
                 }
             };
             // Such a refusal means that the order is not as they were told, which the verdict will find.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use parking_lot::RwLock;
 use tokio::time::{sleep, timeout};
 
-use super::verdict::{Basket, Visit};
+use super::verdict::{Basket, Visit, by_stock, stock_of};
 use crate::client::{Client, ClientError};
 use crate::http::{Code, Problem, PurchaseBody};
 use crate::ledger::{Item, ProductId, Quantity, Settings};
@@ -103,7 +103,8 @@ impl Shop {
             Ok(order) => visit.was_told(sent..Instant::now(), order),
             Err(Problem { code: code @ (Code::SoldOut | Code::NotEnoughStock), variant, .. }) => {
                 let variant = variant.as_deref().unwrap_or("");
-                let wanted = basket.get(variant).copied().filter(|_| code == Code::NotEnoughStock);
+                let demand = by_stock(basket.iter().map(|(variant, units)| (variant, *units)));
+                let wanted = demand.get(stock_of(variant)).copied().filter(|_| code == Code::NotEnoughStock);
                 visit.was_refused(sent..Instant::now(), variant, wanted.unwrap_or(1));
             }
             Err(problem) => return Ok(Err(problem)),

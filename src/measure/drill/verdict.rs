@@ -11,6 +11,22 @@ use crate::sale::{OrderView, PROOF_LIFETIME};
 /// Units by variant. A product without variants has one, whose name is empty.
 pub type Basket = BTreeMap<String, u64>;
 
+/// What the sizes `m` and `l` share.
+pub const POOL: &str = "large sizes";
+
+pub fn stock_of(variant: &str) -> &str {
+    if matches!(variant, "m" | "l") { POOL } else { variant }
+}
+
+/// The same units, by the stock that they come from.
+pub fn by_stock(items: impl IntoIterator<Item = (impl AsRef<str>, u64)>) -> Basket {
+    let mut stocks = Basket::new();
+    items
+        .into_iter()
+        .for_each(|(variant, units)| *stocks.entry(stock_of(variant.as_ref()).into()).or_default() += units);
+    stocks
+}
+
 /// One buyer's dealings. Each range runs from a request's first sending to its final answer.
 #[derive(Clone, Debug, Default)]
 pub struct Visit {
@@ -20,7 +36,7 @@ pub struct Visit {
     pub order: Option<OrderView>,
     /// What they had after each request that succeeded.
     holdings: Vec<(Range<Instant>, Basket)>,
-    /// The variant that a request was told it lacked, and how many units would have made that untrue.
+    /// The stock that a request was told it lacked, and how many units would have made that untrue.
     refusals: Vec<(Range<Instant>, String, u64)>,
 }
 
@@ -35,7 +51,7 @@ impl Visit {
     }
 
     pub fn was_refused(&mut self, during: Range<Instant>, variant: &str, wanted: u64) {
-        self.refusals.push((during, variant.into(), wanted));
+        self.refusals.push((during, stock_of(variant).into(), wanted));
     }
 
     pub fn acknowledged_at(&self) -> Option<Instant> {
@@ -51,11 +67,11 @@ impl Visit {
     }
 }
 
-/// The units that an order has taken.
+/// The units that an order has taken, by stock.
 fn units_of(order: &OrderView) -> Basket {
     let items = order.items.iter().map(|item| (item.variant.to_string(), item.quantity));
     let unnamed = order.items.is_empty().then(|| (String::new(), order.quantity));
-    items.chain(unnamed).filter(|_| order.status.has_units()).collect()
+    by_stock(items.chain(unnamed).filter(|_| order.status.has_units()))
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -74,7 +90,7 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    /// `stock` is that of each variant.
+    /// `stock` is that of each pool, and of each variant that uses none.
     pub fn on(visits: &[Visit], stored: &[OrderView], stock: u64) -> Self {
         let winners: Vec<&Visit> = visits.iter().filter(|visit| visit.order.is_some()).collect();
         let mut by_name: HashMap<&str, Vec<&OrderView>> = HashMap::new();

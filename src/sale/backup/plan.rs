@@ -39,10 +39,20 @@ impl Plan {
         head.map(|head| check_head(head, id, halted)).transpose()?;
         let (old, rules) = match (halted, head) {
             (Some(record), _) => (Arc::clone(&record.blueprint), &record.rules),
-            (None, Some(Head { creation, era, secret, tags, settings, rules, .. })) => {
+            (None, Some(Head { creation, created_at, era, secret, tags, settings, rules, .. })) => {
                 let (id, secret, tags, settings) = (id.clone(), secret.clone(), tags.clone(), settings.clone());
                 (
-                    Blueprint { id, creation: *creation, era: *era, earlier_era: None, secret, tags, settings }.into(),
+                    Blueprint {
+                        id,
+                        creation: *creation,
+                        created_at: *created_at,
+                        era: *era,
+                        earlier_era: None,
+                        secret,
+                        tags,
+                        settings,
+                    }
+                    .into(),
                     rules,
                 )
             }
@@ -78,7 +88,7 @@ async fn has_orders(catalog: &Catalog, blueprint: &Arc<Blueprint>) -> Result<boo
 }
 
 fn check_head(head: &Head, id: &ProductId, halted: Option<&Record>) -> Result<(), Invalid> {
-    let has_its_variants = head.settings.stocks().count() <= head.rules.variants.indexes().len();
+    let has_its_variants = head.settings.stocks().all(|(own, _)| head.rules.stock_indexes().any(|it| it == own));
     let fault = if head.format != BACKUP_FORMAT {
         format!("has format {}, and this seckill reads format {BACKUP_FORMAT}", head.format)
     } else if head.id != *id {

@@ -12,7 +12,7 @@ use super::rows::Row;
 use super::salvage::{salvage, salvage_what_is_left};
 use super::sources::Sources;
 use super::staging::Staging;
-use crate::ledger::{Invalid, Loss, ProductId, SegmentIndex};
+use crate::ledger::{Invalid, Loss, ProductId, Rules, SegmentIndex};
 use crate::sale::catalog::{Catalog, Phase, Record};
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
@@ -118,8 +118,9 @@ async fn put_in_place(
     }
     // Upkeep erases the earlier era if this fails.
     let _left_to_upkeep = lifecycle::finish(&catalog, stored).await;
+    let Rules { variants, pools, .. } = &staging.rules;
     let raise =
-        |(index, units)| Raise { variant: staging.rules.variants.at(index).map(|variant| variant.id.clone()), units };
+        |(it, units)| Raise { variant: variants.at(it).map(|it| it.id.clone()), pool: pools.at(it).cloned(), units };
     Ok(raised.iter().map(raise).collect())
 }
 

@@ -5,15 +5,15 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    CreationId, Edition, Invalid, Mark, Metadata, Order, OrderId, ProductId, Quantity, Reference, Rules, Secret,
-    SegmentIndex, Settings, Status, Timestamp, Units, Unshown, UserId, VariantId, is_false,
+    CreationId, Edition, Invalid, Mark, Metadata, Order, OrderId, PoolId, ProductId, Quantity, Reference, Rules,
+    Secret, SegmentIndex, Settings, Status, Timestamp, Units, Unshown, UserId, VariantId, is_false,
 };
 use crate::sale::product::Product;
 use crate::sale::views::{ItemView, item_views};
 
 pub const BACKUP_FORMAT: u32 = 1;
 /// In bytes. A head has its product's variants twice, in the settings and in the rules.
-pub const LONGEST_ROW: usize = 1 << 20;
+pub const LONGEST_ROW: usize = 2 << 20;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,6 +34,7 @@ pub struct Head {
     pub format: u32,
     pub id: ProductId,
     pub creation: CreationId,
+    pub created_at: Option<Timestamp>,
     pub era: u64,
     pub secret: Secret,
     /// Each segment's hash tag, under which this Redis may still have it.
@@ -57,6 +58,8 @@ pub struct SavedRestock {
     pub key: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variant: Option<VariantId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<PoolId>,
     pub quantity: i64,
 }
 
@@ -141,7 +144,8 @@ impl SavedOrder {
         let Self {
             status, version, created_at, updated_at, expires_at, reference, refunded, superseded, metadata, ..
         } = self;
-        let Unshown { first_units, items_changed_in, place } = self.unshown.unwrap_or_default();
+        let Unshown { first_units, items_changed_in, place, written_off, staff_units } =
+            self.unshown.unwrap_or_default();
         let faults = [
             (version == 0, "version: must be 1 or more"),
             (
@@ -153,6 +157,8 @@ impl SavedOrder {
                 status == Status::Waiting && !(has_a_line && place.is_some()),
                 "status: a waiting order needs a place in a line",
             ),
+            (written_off && status != Status::Cancelled, "written_off: only a cancelled order can be"),
+            (staff_units > Some(units.total()), "staff_units: they are more than its quantity"),
             (superseded && place.is_none(), "superseded: only an entry can be"),
         ];
         if let Some((_, fault)) = faults.into_iter().find(|(is_there, _)| *is_there) {
@@ -175,6 +181,8 @@ impl SavedOrder {
             metadata,
             refunded,
             superseded,
+            written_off,
+            staff_units: staff_units.unwrap_or(0),
             place,
         })
     }

@@ -6,8 +6,8 @@ use redis::Value;
 
 use super::rows::{SavedOrder, SavedRestock};
 use crate::ledger::{
-    self, CountersByVariant, Invalid, Mark, Order, Reads, RestockKey, Restocks, Rules, SegmentIndex, Snapshot, Stock,
-    Units, VariantChange, VariantId, VariantIndex, Writes,
+    self, CountersByVariant, FIRST_POOL, Invalid, Mark, Order, PoolId, Reads, RestockKey, Restocks, RuleChange, Rules,
+    SegmentIndex, Snapshot, Stock, StockIndex, Units, VariantChange, VariantId, VariantIndex, Writes,
 };
 use crate::sale::error::SaleError;
 use crate::sale::resources::Resources;
@@ -90,14 +90,14 @@ impl Staging {
 
     pub fn add_saved_restock(
         &mut self,
-        SavedRestock { segment, key, variant, quantity }: SavedRestock,
+        SavedRestock { segment, key, variant, pool, quantity }: SavedRestock,
     ) -> Result<(), Invalid> {
         let is_in_range = usize::from(segment) < self.segments.len() && Stock::new(quantity.unsigned_abs()).is_some();
         let key = u128::from_str_radix(&key, 16)
             .ok()
             .filter(|_| is_in_range)
             .ok_or(Invalid::new("it is no restock of this product"))?;
-        let variant = self.index_of(variant.as_ref())?;
+        let variant = if let Some(pool) = &pool { self.index_of_pool(pool)? } else { self.index_of(variant.as_ref())? };
         self.add_restock(segment, RestockKey(key), (variant, quantity))
     }
 
@@ -113,23 +113,32 @@ impl Staging {
 
     /// A segment knows its variants only by their indexes, and Redis may have lost the rules that named the last ones.
     fn name_up_to(&mut self, variant: VariantIndex) -> Result<(), Invalid> {
-        for unnamed in self.rules.variants.indexes().end..=variant {
-            self.index_of(Some(
-                &format!("unnamed-{}-{unnamed}", self.blueprint.era).parse().expect("it is a valid id"),
-            ))?;
+        let (era, valid) = (self.blueprint.era, "it is a valid id");
+        if variant >= FIRST_POOL {
+            let mut unnamed = FIRST_POOL + self.rules.pools.iter().len() as StockIndex..=variant;
+            return unnamed
+                .try_for_each(|it| self.index_of_pool(&format!("unnamed-{era}-{it}").parse().expect(valid)).map(drop));
         }
-        Ok(())
+        let mut unnamed = self.rules.variants.indexes().end..=variant;
+        unnamed.try_for_each(|it| self.index_of(Some(&format!("unnamed-{era}-{it}").parse().expect(valid))).map(drop))
+    }
+
+    /// A pool that only the restocks know of is added.
+    fn index_of_pool(&mut self, id: &PoolId) -> Result<StockIndex, Invalid> {
+        self.rules.pools = self.rules.pools.with([id].into_iter())?;
+        self.rules.check_goods(self.segments.len())?;
+        Ok(self.rules.pools.index_of(id).expect("it is there by now"))
     }
 
     /// A variant that only the orders know of is added.
     fn index_of(&mut self, id: Option<&VariantId>) -> Result<VariantIndex, Invalid> {
-        let variants = &mut self.rules.variants;
-        let Some(id) = id else { return variants.are_absent().then_some(0).ok_or(Invalid::new("it names no variant")) };
-        if variants.index_of(id).is_none() {
-            *variants =
-                variants.changed(&[VariantChange { id: id.clone(), limit_per_user: None }], self.segments.len())?;
+        let has_none = self.rules.variants.are_absent();
+        let Some(id) = id else { return has_none.then_some(0).ok_or(Invalid::new("it names no variant")) };
+        if self.rules.variants.index_of(id).is_none() {
+            let change = RuleChange { variants: Some(vec![VariantChange::of(id.clone())]), ..RuleChange::default() };
+            self.rules = self.rules.changed(&change, self.segments.len())?;
         }
-        Ok(variants.index_of(id).expect("it is there by now"))
+        Ok(self.rules.variants.index_of(id).expect("it is there by now"))
     }
 
     pub async fn merge_the_page(&mut self) -> Result<(), SaleError> {
@@ -141,7 +150,7 @@ impl Staging {
         let reads = Reads { orders: keys, users, ..Reads::default() };
         let reply: Value = self.resources.store.run(segment.stored.unguarded_read_call(&reads), Ack::Primary).await?;
         let snapshot = segment.stored.snapshot_of(&reads, reply, Ack::Primary)?;
-        self.rules.variants.indexes().for_each(|variant| _ = segment.counters.entry(variant).or_default());
+        self.rules.stock_indexes().for_each(|variant| _ = segment.counters.entry(variant).or_default());
 
         let (rules, counters) = (self.rules.clone(), std::mem::take(&mut segment.counters));
         let mut writes = ledger::merge(Snapshot { rules, counters, ..snapshot }, orders);
@@ -155,11 +164,12 @@ impl Staging {
     /// Stores the stock, and keeps the keys. Returns the units by which the total had to rise.
     pub async fn end(&mut self) -> Result<Units, SaleError> {
         let parts = |segment: &mut Staged| {
-            self.rules.variants.indexes().for_each(|variant| _ = segment.counters.entry(variant).or_default());
+            self.rules.stock_indexes().for_each(|variant| _ = segment.counters.entry(variant).or_default());
             (std::mem::take(&mut segment.counters), std::mem::take(&mut segment.restocks))
         };
         let parts = self.segments.iter_mut().map(parts).collect();
-        let (stocks, raised) = ledger::settle(&self.blueprint.settings, self.blueprint.era, parts);
+        let (stocks, raised) =
+            ledger::settle(&self.blueprint.settings, &self.rules.variants, self.blueprint.era, parts);
         for (segment, mut stock) in self.segments.iter_mut().zip(stocks) {
             let restocks = std::mem::take(&mut stock.restocks);
             for page in restocks.chunks(PAGE) {

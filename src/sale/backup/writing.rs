@@ -24,21 +24,24 @@ pub async fn back_up(
 ) -> Result<BoxStream<'static, Result<Vec<u8>, SaleError>>, SaleError> {
     let (seat, cut) = (room.enter()?, cut_through(&product).await?);
     let (rules, mut opening) = (product.rules.get(Clone::clone), Vec::new());
-    let Blueprint { id, creation, era, secret, tags, settings, .. } = (*product.blueprint).clone();
+    let Blueprint { id, creation, created_at, era, secret, tags, settings, .. } = (*product.blueprint).clone();
     // A halted segment may have lost the key that has its restocks.
     let mark_of = |Summary { mark, restocks, .. }: &Summary| {
         if restocks.len() as u64 >= mark.restocks { mark.clone() } else { mark.limited_to(mark.events) }
     };
     let marks = cut.iter().map(mark_of).collect();
-    let variants = rules.variants.clone();
-    Row::Product(Head { format: BACKUP_FORMAT, id, creation, era, secret, tags, settings, rules, marks }.into())
-        .write_to(&mut opening);
+    let (variants, pools) = (rules.variants.clone(), rules.pools.clone());
+    Row::Product(
+        Head { format: BACKUP_FORMAT, id, creation, created_at, era, secret, tags, settings, rules, marks }.into(),
+    )
+    .write_to(&mut opening);
     for (summary, segment) in cut.iter().zip(0..=SegmentIndex::MAX) {
         let mut restocks = Vec::from_iter(&summary.restocks);
         restocks.sort_unstable_by_key(|(key, _)| key.0);
         for (key, &(variant, quantity)) in restocks {
+            let pool = pools.at(variant).cloned();
             let (key, variant) = (format!("{:032x}", key.0), variants.at(variant).map(|variant| variant.id.clone()));
-            Row::Restock(SavedRestock { segment, key, variant, quantity }).write_to(&mut opening);
+            Row::Restock(SavedRestock { segment, key, variant, pool, quantity }).write_to(&mut opening);
         }
     }
     let mut end = Vec::new();

@@ -14,3 +14,11 @@ pub const DELETED: &str = "seckill:{catalog}:deleted";
 pub const SINKS: &str = "seckill:{catalog}:sinks";
 /// Hash: the creations whose deletion waits for the sinks.
 pub const AWAITED: &str = "seckill:{catalog}:awaited";
+/// Hash: each user's latest block or unblocking, as its stamp, a space and JSON.
+pub const BLOCKS: &str = "seckill:{catalog}:blocks";
+/// Sorted set: those users, by their stamps.
+pub const BLOCK_LOG: &str = "seckill:{catalog}:block_log";
+/// Sorted set: those of them who are unblocked, by their stamps.
+pub const UNBLOCKED: &str = "seckill:{catalog}:unblocked";
+/// The sum of the blocked users' stamps, by which an instance tells whether it has the same set.
+pub const BLOCK_SUM: &str = "seckill:{catalog}:block_sum";

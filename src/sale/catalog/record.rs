@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{CreationId, Edition, ProductId, Rules, Secret, SegmentCount, Settings};
+use crate::ledger::{CreationId, Edition, ProductId, Rules, Secret, SegmentCount, Settings, Timestamp};
 use crate::random;
 use crate::sale::error::SaleError;
 use crate::sale::terms::{Blueprint, FORMAT, check_format};
@@ -29,6 +29,8 @@ struct Json {
     format: u32,
     id: ProductId,
     creation: CreationId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    created_at: Option<Timestamp>,
     #[serde(default)]
     era: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -81,7 +83,7 @@ impl Record {
         let unreadable = |error: serde_json::Error| damaged(&format!("is damaged at column {}", error.column()));
         let text = String::from_utf8(bytes).map_err(|_| damaged("is not UTF-8"))?;
         check_format(serde_json::from_str::<Versioned>(&text).map_err(unreadable)?.format.into())?;
-        let Json { format, id, creation, era, earlier_era, secret, tags, settings, rules, phase } =
+        let Json { format, id, creation, created_at, era, earlier_era, secret, tags, settings, rules, phase } =
             serde_json::from_str(&text).map_err(unreadable)?;
         if SegmentCount::new(tags.len() as u64).is_none() {
             return Err(damaged(&format!("has {} segments", tags.len())));
@@ -89,14 +91,15 @@ impl Record {
         if stored_under.is_some_and(|field| field != id.as_bytes()) {
             return Err(damaged("is of another product"));
         }
-        let blueprint = Blueprint { id, creation, era, earlier_era, secret, tags, settings }.into();
+        let blueprint = Blueprint { id, creation, created_at, era, earlier_era, secret, tags, settings }.into();
         Ok(Self { blueprint, rules, phase, format, stored_as: text })
     }
 
     pub fn encode(&self) -> String {
         let Self { blueprint, rules, phase, format, .. } = self.clone();
-        let Blueprint { id, creation, era, earlier_era, secret, tags, settings } = Arc::unwrap_or_clone(blueprint);
-        let json = Json { format, id, creation, era, earlier_era, secret, tags, settings, rules, phase };
+        let Blueprint { id, creation, created_at, era, earlier_era, secret, tags, settings } =
+            Arc::unwrap_or_clone(blueprint);
+        let json = Json { format, id, creation, created_at, era, earlier_era, secret, tags, settings, rules, phase };
         serde_json::to_string(&json).expect("a record is plain data")
     }
 

@@ -1,7 +1,7 @@
 //! Creating a product. It can be repeated, and never overwrites.
 
 use super::phases::finish;
-use crate::ledger::{ProductId, Settings};
+use crate::ledger::{ProductId, Settings, Timestamp};
 use crate::sale::catalog::{Catalog, Name, Record};
 use crate::sale::error::SaleError;
 use crate::sale::terms::Blueprint;
@@ -15,7 +15,7 @@ pub async fn create(catalog: &Catalog, id: &ProductId, settings: &Settings) -> R
     loop {
         catalog.resources.store.check_reachable()?;
         let topology = catalog.resources.store.topology();
-        let ours = Record::new(Blueprint::draw(id, settings, &topology));
+        let ours = Record::new(Blueprint::draw(id, settings, &topology, Timestamp(catalog.resources.store.clock()?)));
         catalog.check_takes_writes(&ours)?;
         let stored = catalog.swap(&ours, Some(&ours)).await?;
         if let Some(record) = finish(catalog, stored).await? {

@@ -78,7 +78,7 @@ async fn erase(catalog: &Catalog, blueprint: &Arc<Blueprint>) -> Result<(), Sale
 /// One for each segment, which erases it with the locks in its slot.
 pub fn erase_calls(catalog: &Catalog, blueprint: &Arc<Blueprint>) -> Vec<Call> {
     let product = Product::new(Arc::clone(blueprint), KnownRules::new(&Rules::default()), &catalog.resources);
-    let lock_keys = product.locks().map(RedisLock::stored_keys).concat();
+    let lock_keys = [product.locks().map(RedisLock::stored_keys).concat(), vec![&*product.refusals.key]].concat();
     let erase = |Segment { stored, worker, .. }: &Segment| {
         stored.erase_call(&[&worker.lock.stored_keys()[..], if stored.index == 0 { &lock_keys } else { &[] }].concat())
     };

@@ -7,7 +7,7 @@ use futures_util::future::try_join_all;
 use tokio::time::Instant;
 
 use super::LineServer;
-use crate::ledger::{Command, LaneHead, OrderRef, Rules, Units};
+use crate::ledger::{Command, LaneHead, OrderRef, Rules, Units, VariantIndex};
 use crate::lock::Lock;
 use crate::sale::error::SaleError;
 use crate::sale::segment::Segment;
@@ -25,25 +25,26 @@ pub enum Step {
 }
 
 impl LineServer {
-    /// Writes the events of some entries of a line that every segment has closed.
+    /// Writes the events of some entries whose line or variant has closed. Each segment goes by its own rules.
     pub async fn mark_some_as_missed(&self, rules: &Rules) -> Result<Step, SaleError> {
-        self.end_some(rules, |_| true, |orders| vec![Command::Expire(orders)]).await
+        let closed = rules.variants.indexes().filter(|variant| rules.missed_since(*variant).is_some());
+        self.end_some(closed, |_| true, |orders| vec![Command::Expire(orders)]).await
     }
 
     /// Format 2 left a winner's spare entries in the line.
     pub async fn end_some_spares(&self, rules: &Rules) -> Result<Step, SaleError> {
         let commands = |orders: Vec<OrderRef>| orders.into_iter().map(Command::EndSpares).collect();
-        self.end_some(rules, |head| head.lane.is_of_spares(rules), commands).await
+        self.end_some(rules.variants.indexes(), |head| head.lane.is_of_spares(rules), commands).await
     }
 
     async fn end_some(
         &self,
-        rules: &Rules,
+        variants: impl Iterator<Item = VariantIndex>,
         is_to_end: impl Fn(&LaneHead) -> bool,
         commands: impl Fn(Vec<OrderRef>) -> Vec<Command>,
     ) -> Result<Step, SaleError> {
-        let any_entry = |variant| (variant, u32::MAX.into());
-        let all: Units = rules.variants.indexes().map(any_entry).collect();
+        let any_entry = |variant| (variant, u64::from(u32::MAX));
+        let all: Units = variants.map(any_entry).collect();
         let found = self.segments.heads(&all, 1, Ack::Barrier, &is_to_end).await?;
         let variants: BTreeSet<_> = found.iter().filter(|head| is_to_end(head)).map(|head| head.lane.variant).collect();
         if variants.is_empty() {

@@ -7,7 +7,7 @@ use arc_swap::ArcSwapOption;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout};
 
-use crate::ledger::{Order, Places};
+use crate::ledger::{Order, Places, Prospect};
 use crate::sale::error::SaleError;
 use crate::sale::segments::{Progress, Segments};
 use crate::store::Ack;
@@ -19,6 +19,7 @@ const KEPT_FOR_EACH_ENTRY: Duration = Duration::from_micros(20);
 const GRACE: Duration = Duration::from_millis(750);
 /// An order is shown without its place, rather than not at all.
 const PATIENCE: Duration = Duration::from_millis(500);
+const PACE_IS_OF: Duration = Duration::from_mins(1);
 
 pub struct PlaceCounter {
     segments: Arc<Segments>,
@@ -30,6 +31,8 @@ struct Latest {
     due_at: Instant,
     /// `None` if it failed.
     count: Option<Arc<Count>>,
+    /// A few counts of the last while, the oldest first. They show the line's pace.
+    earlier: Vec<(Instant, Arc<Count>)>,
 }
 
 struct Count {
@@ -45,7 +48,7 @@ impl PlaceCounter {
     }
 
     /// `None` before the draw, and while a segment cannot be read.
-    pub async fn ahead_of(self: &Arc<Self>, order: &Order) -> Option<u64> {
+    pub async fn prospect_of(self: &Arc<Self>, order: &Order) -> Option<Prospect> {
         let rank = self.segments.rules.get(|rules| {
             Some(rules.line.as_ref().filter(|line| !line.awaits_its_draw())?.rank(&order.user, order.place?))
         })?;
@@ -58,13 +61,24 @@ impl PlaceCounter {
         if lasts(GRACE).is_none() {
             let _counted = timeout(PATIENCE, self.counting.lock()).await;
         }
-        Some(lasts(GRACE)?.count.as_ref()?.places.ahead_of(order.units.variants().next()?, rank))
+        let (latest, variant) = (lasts(GRACE)?, order.units.variants().next()?);
+        let ahead = latest.count.as_ref()?.places.ahead_of(variant, rank);
+        let seconds = latest.earlier.first().and_then(|(then, count)| {
+            let gained = count.places.ahead_of(variant, rank).checked_sub(ahead).filter(|gained| *gained > 0)?;
+            Some(((ahead + 1) * then.elapsed().as_millis() as u64).div_ceil(1_000 * gained))
+        });
+        Some(Prospect { ahead, seconds })
     }
 
     async fn count_and_keep(self: Arc<Self>, _counting: OwnedMutexGuard<()>) {
         let (began, count) = (Instant::now(), self.count().await.ok());
         let for_its_cost = KEPT_FOR_EACH_ENTRY * count.as_ref().map_or(0, |count| count.entries_read as u32);
-        self.latest.store(Some(Arc::new(Latest { due_at: began + KEPT_FOR.max(for_its_cost), count })));
+        let mut earlier = self.latest.load().as_ref().map(|latest| latest.earlier.clone()).unwrap_or_default();
+        earlier.retain(|(then, _)| then.elapsed() < PACE_IS_OF);
+        if earlier.last().is_none_or(|(then, _)| then.elapsed() > PACE_IS_OF / 3) {
+            earlier.extend(count.clone().map(|count| (began, count)));
+        }
+        self.latest.store(Some(Arc::new(Latest { due_at: began + KEPT_FOR.max(for_its_cost), count, earlier })));
     }
 
     async fn count(&self) -> Result<Arc<Count>, SaleError> {

@@ -54,14 +54,15 @@ impl LineServer {
 
     /// With the version of the rules by which it was chosen.
     async fn choose_a_round(&self, lanes: usize) -> Result<Option<(u64, Round)>, SaleError> {
-        let standing = self.segments.standing(Ack::Barrier).await?;
-        if standing.wait() != Some(0) {
+        let (standing, blocked) = (self.segments.standing(Ack::Barrier).await?, &self.segments.resources.blocked);
+        if standing.wait() != Some(0) || !blocked.has_been_read.initialized() {
             return Ok(None);
         }
         let depth = standing.worth_reading(lanes, self.extra_depth.load(Relaxed));
         let earlier = self.segments.survey(standing, depth).await?;
         let survey = self.segments.survey(self.segments.standing(Ack::Barrier).await?, depth).await?;
-        let (version, round) = (survey.standing.rules().version, survey.round(&earlier));
+        let round = survey.round(&earlier, |user| blocked.contains(user));
+        let version = survey.standing.rules().version;
         self.extra_depth.store(survey.next_extra_depth(&round, self.extra_depth.load(Relaxed)), Relaxed);
         Ok((survey.standing.wait() == Some(0) && !round.winners.is_empty()).then_some((version, round)))
     }
@@ -85,14 +86,18 @@ impl LineServer {
     pub(super) async fn finish(&self, round: &Round, epoch: u64, deadline: Instant) -> Result<(), SaleError> {
         // There are units for all the winners, so they need not be served in order.
         let serve = |winner: &Winner| {
-            let Winner { segment, key, user, variant, quantity } = winner.clone();
-            let (order, turn) = (OrderRef { key, user }, Turn { epoch, units: Units::of(variant, quantity) });
-            let command = Command::Serve(Serve { order, turn, rest: round.rest });
+            let Winner { segment, key, user, variant, quantity, is_blocked } = winner.clone();
+            let units = self.segments.rules.get(|rules| rules.variants.demand(&Units::of(variant, quantity)));
+            let (order, turn) = (OrderRef { key, user }, Turn { epoch, units });
+            let command = Command::Serve(Serve { order, variant, is_blocked, turn, rest: round.rest });
             let mut attempt = Attempt::new(self.segments.at(segment), &self.transfers, command, deadline);
             async move { attempt.run_to_the_end().await }
         };
         let outcomes = join_all(round.winners.iter().map(serve)).await;
-        let served = outcomes.iter().filter(|outcome| matches!(outcome, Ok(Outcome::Changed(_)))).count();
+        let served = outcomes
+            .iter()
+            .filter(|outcome| matches!(outcome, Ok(Outcome::Changed(order)) if order.status.has_units()))
+            .count();
         self.segments.metrics.served.increment(served as u64);
         for outcome in outcomes.into_iter().filter(|_| !planted!("line-round-ends-unfinished")) {
             match outcome? {

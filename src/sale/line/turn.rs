@@ -76,7 +76,12 @@ impl LineServer {
         // Count the stock before looking at the line. If no entry waits afterwards, none has a claim on those units.
         let proof = self.proofs.since(Instant::now(), Scope::of(units.variants())).await?;
         if yields && !proof.rules.has_closed_its_line() {
-            let any_entry = units.variants().map(|variant| (variant, proof.rules.largest_entry(variant))).collect();
+            let rules = &proof.rules;
+            let competes = |variant: &VariantIndex| {
+                let demand = rules.variants.demand(&Units::of(*variant, 1));
+                demand.variants().any(|stock| units.get(stock) > 0) && rules.missed_since(*variant).is_none()
+            };
+            let any_entry = rules.variants.indexes().filter(competes).map(|it| (it, rules.largest_entry(it))).collect();
             if let Some(head) = self.segments.fitting_lanes(&any_entry, &proof.rules, Ack::Barrier).await?.first() {
                 return Ok(Some(Clearance::MustWait(head.lane.variant)));
             }

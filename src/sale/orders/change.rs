@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use crate::ledger::{Change, Command, Order, OrderId, Outcome, Refusal, Wish};
+use crate::ledger::{Amendment, Change, Command, Order, OrderId, Outcome, Refusal, Wish};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::views::{OrderView, order_view};
@@ -36,6 +36,11 @@ pub async fn change(
     deadline: Instant,
 ) -> Result<OrderView, SaleError> {
     let segment = product.segments.get(id.segment).ok_or(SaleError::ORDER_NOT_FOUND)?;
+    if let (Wish::Amend(Amendment { by_admin: false, .. }), Some(order)) = (wish, seen)
+        && product.is_blocked(&order.user, deadline).await?
+    {
+        return Err(Refusal::UserBlocked.into());
+    }
     let change = Change { key: id.key, seen: seen.clone(), wish: wish.clone(), pinned: None, turn: None };
     match product.line.run_in_turn(product.attempt(segment, Command::Change(change.into()), deadline)).await? {
         Outcome::Changed(order) | Outcome::Unchanged(order) => Ok(order_view(product, id.segment, order)),
@@ -47,7 +52,10 @@ pub async fn change(
         {
             Err(Refusal::NotRevivable("its units are no longer there").into())
         }
-        Outcome::Refused(refusal) => Err(product.rules.name_variant(refusal)),
+        Outcome::Refused(refusal) => {
+            let items = if let Wish::Amend(amendment) = wish { amendment.units.clone() } else { None };
+            Err(product.rules.name_its_goods(refusal, &items.unwrap_or_default()))
+        }
         other => unreachable!("a change of an order ended in {other:?}"),
     }
 }

@@ -8,4 +8,4 @@ mod restock;
 
 pub use change::{Target, change, find, find_to_change};
 pub use purchase::{PurchaseRequest, Purchased, purchase};
-pub use restock::restock;
+pub use restock::{StockName, restock};

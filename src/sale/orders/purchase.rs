@@ -1,9 +1,11 @@
 //! A purchase's way through the sale.
 
+use std::sync::Arc;
+
 use tokio::time::Instant;
 
 use crate::ledger::{
-    Cart, Command, IdempotencyKey, Outcome, ProductId, Purchase, Reference, Refusal, RoomGrant, Scope, UserId,
+    Cart, Command, IdempotencyKey, Outcome, Pass, ProductId, Purchase, Reference, Refusal, RoomGrant, Scope, UserId,
 };
 use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
@@ -21,7 +23,8 @@ pub struct PurchaseRequest {
     /// Whether the caller chose the key. One that the service made cannot have an order yet.
     pub may_be_a_retry: bool,
     pub reference: Option<Reference>,
-    pub has_priority: bool,
+    pub pass: Option<Arc<Pass>>,
+    pub is_for_staff: bool,
     pub arrived: Instant,
 }
 
@@ -29,6 +32,8 @@ pub struct PurchaseRequest {
 pub struct Purchased {
     pub order: OrderView,
     pub is_replay: bool,
+    /// For a new entry: the seconds until it is worth asking about.
+    pub retry_after: Option<u64>,
 }
 
 /// Makes an order, or an entry if the product has a line.
@@ -39,20 +44,32 @@ pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: In
         user: request.user.clone(),
         units: product.units_of(&request.cart, deadline).await?,
         reference: request.reference.clone(),
-        has_priority: request.has_priority,
+        pass: request.pass.clone(),
+        is_for_staff: request.is_for_staff,
         sharers: product.segments.count() as u16,
         granted_room: None,
     };
     let buyer = Buyer { product, home: product.segments.home_of(&request.user), request, purchase, deadline };
-    let outcome = match product.proofs.recent_refusal(&buyer.purchase, request.arrived, deadline).await {
+    let refusal = if product.is_blocked(&request.user, deadline).await? {
+        Some(Refusal::UserBlocked)
+    } else {
+        product.proofs.recent_refusal(&buyer.purchase, request.arrived, deadline).await
+    };
+    let outcome = match refusal {
         Some(refusal) => buyer.replay_or_refuse(refusal).await?,
         None => buyer.ask_the_segment().await?,
     };
     let view = |order| order_view(product, buyer.home.stored.index, order);
     match outcome {
-        Outcome::Created(order) => Ok(Purchased { order: view(order), is_replay: false }),
-        Outcome::Replayed(order) => Ok(Purchased { order: view(order), is_replay: true }),
-        Outcome::Refused(refusal) => Err(product.rules.name_variant(refusal)),
+        Outcome::Created(order) => {
+            let retry_after = order.place.map(|_| product.seconds_until_news_of(None));
+            Ok(Purchased { order: view(order), is_replay: false, retry_after })
+        }
+        Outcome::Replayed(order) => Ok(Purchased { order: view(order), is_replay: true, retry_after: None }),
+        Outcome::Refused(refusal) => {
+            product.refusals.count(refusal, &buyer.purchase.units);
+            Err(product.rules.name_its_goods(refusal, &buyer.purchase.units))
+        }
         other => unreachable!("a purchase ended in {other:?}"),
     }
 }
@@ -68,7 +85,7 @@ struct Buyer<'a> {
 impl Buyer<'_> {
     async fn ask_the_segment(&self) -> Result<Outcome, SaleError> {
         let mut attempt = self.product.attempt(self.home, Command::Purchase(self.purchase.clone()), self.deadline);
-        let proof = match attempt.run().await? {
+        let (proof, demand) = match attempt.run().await? {
             Ending::Decided(Outcome::Crowded) => return Box::pin(self.enter_if_the_line_has_room(attempt)).await,
             Ending::Decided(outcome) => {
                 if matches!(outcome, Outcome::Refused(refusal) if refusal.is_for_everyone()) {
@@ -76,9 +93,10 @@ impl Buyer<'_> {
                 }
                 return Ok(outcome);
             }
-            Ending::Lacking(proof) => proof,
+            Ending::Lacking(proof, demand) => (proof, demand),
         };
-        let refusal = proof.refusal(&self.purchase, self.request.arrived).expect("the proof lacks the units");
+        let refusal = proof.refusal(&self.purchase, self.request.arrived).or(proof.lack(&demand));
+        let refusal = refusal.expect("the proof lacks the units");
         if attempt.was_in_doubt() {
             // A look-up cannot settle a commit whose outcome is unknown. Only another batch can.
             return attempt.refuse_unless_settled(refusal).await;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::ledger::{
@@ -30,11 +30,16 @@ impl Auditor {
         Self(Semaphore::new(AUDITS_AT_ONCE))
     }
 
+    /// For a report, which keeps as much in memory as an audit does.
+    pub async fn take_a_place(&self, deadline: Instant) -> Result<SemaphorePermit<'_>, SaleError> {
+        let place = timeout_at(deadline, self.0.acquire()).await.ok().and_then(Result::ok);
+        place.ok_or(SaleError::Busy("other audits or reports are under way"))
+    }
+
     pub async fn audit(&self, catalog: &Arc<Catalog>, id: &ProductId) -> Result<AuditReport, SaleError> {
         let deadline = || Instant::now() + catalog.resources.options.request_timeout;
         let product = by_deadline(deadline(), catalog.fetch_or_recall(id)).await?;
-        let no_room = |_| SaleError::Busy("other audits are under way");
-        let _place = timeout_at(deadline(), self.0.acquire()).await.map_err(no_room)?;
+        let _place = self.take_a_place(deadline()).await?;
         let began = Instant::now();
         let report = loop {
             match check_the_books(&product).await {
@@ -108,7 +113,7 @@ pub fn unbacked_credits(
 /// Replays the history up to the event that was the latest when `summary` was read.
 async fn recount(product: &Product, segment: &Stored, summary: &Summary) -> Result<Vec<Violation>, SaleError> {
     let opening = product.blueprint.settings.opening_counters(segment.index, product.segments.count());
-    let mut recount = Recount::new(segment.index, &opening);
+    let mut recount = Recount::new(segment.index, &opening, product.rules.get(Clone::clone));
     for page in pages_up_to(summary.last_event) {
         let events = segment.history(&page).await?;
         if events.is_empty() {
@@ -123,5 +128,5 @@ async fn recount(product: &Product, segment: &Stored, summary: &Summary) -> Resu
         let stored = segment.read(&Reads { users: users.to_vec(), ..Reads::default() }).await?;
         users.iter().for_each(|user| recount.check_account(user, stored.accounts.get(user)));
     }
-    Ok(recount.finish(summary, &product.rules.variants()))
+    Ok(recount.finish(summary))
 }

@@ -6,13 +6,13 @@ use futures_util::future::try_join_all;
 use rand::RngExt;
 
 use super::cursor::Cursor;
-use crate::ledger::{Event, EventKind, Order, ProductId, Scope, Snapshot};
+use crate::ledger::{ProductId, Scope, Snapshot};
 use crate::random;
 use crate::sale::catalog::Catalog;
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::PAGE;
-use crate::sale::views::{EventPage, EventView, order_view};
+use crate::sale::views::{EventPage, EventView, event_view};
 use crate::store::Ack;
 
 /// Up to `limit` events after the cursor, and at most a thousand of each segment.
@@ -81,11 +81,7 @@ async fn page_of(product: &Product, after: Option<&Cursor>, limit: usize) -> Res
     let pages = product.segments.stored().zip(&read).zip(&shares).filter(|(_, share)| **share > 0);
     let pages = pages.map(|((segment, read), share)| async move {
         let events = segment.whole_history(&(read + 1..=read + share)).await?;
-        let view = |Event { kind, order }| {
-            let (unshown, order) = (Order::unshown(&order), order_view(product, segment.index, order));
-            EventView { kind: order.status, amended: kind == EventKind::Amended, order, unshown }
-        };
-        Ok::<_, SaleError>(events.into_iter().map(view))
+        Ok::<_, SaleError>(events.into_iter().map(|event| event_view(product, segment.index, event)))
     });
     let events: Vec<EventView> = try_join_all(pages).await?.into_iter().flatten().collect();
 

@@ -11,7 +11,7 @@ use metrics::{counter, gauge};
 use metrics_exporter_prometheus::PrometheusHandle;
 use tokio::time::{Instant, timeout};
 
-use crate::ledger::{Counters, CreationId, Levels, Scope, Snapshot};
+use crate::ledger::{Counters, CreationId, FIRST_POOL, Levels, Scope, Snapshot};
 use crate::sale::catalog::{Catalog, Listing};
 use crate::sale::product::Product;
 use crate::store::{Ack, Slot, Topology};
@@ -22,8 +22,16 @@ const READ_PATIENCE: Duration = Duration::from_millis(800);
 /// An idle product is read again only after this long.
 const READING_KEPT_FOR: Duration = Duration::from_secs(30);
 
-/// Each segment's counters, summed over the variants, and the entries in its line, where it could be read.
-type Reading = Vec<Option<(Counters, u64)>>;
+/// `None` for a segment that could not be read.
+type Reading = Vec<Option<Figures>>;
+
+/// One segment's.
+#[derive(Clone, PartialEq)]
+struct Figures {
+    sums: Counters,
+    pools: Vec<Counters>,
+    waiting: u64,
+}
 
 /// Each product's reading at the last scrape if that was whole, and when the reading began.
 #[derive(Default)]
@@ -38,8 +46,10 @@ async fn read_stock(listing: &Listing, product: &Product, last: &Readings) -> (I
     let Ok(reads) = timeout(READ_PATIENCE, product.segments.read(Scope::All, Ack::Primary)).await else {
         return (began, vec![None; product.segments.count()]);
     };
-    let figures = |read: Snapshot| {
-        (Counters::sum(read.counters.values()), if read.rules.has_closed_its_line() { 0 } else { read.waiting })
+    let figures = |read: Snapshot| Figures {
+        sums: read.rules.summed(&read.counters),
+        pools: read.counters.range(FIRST_POOL..).map(|(_, pool)| *pool).collect(),
+        waiting: if read.rules.has_closed_its_line() { 0 } else { read.waiting },
     };
     (began, reads.into_iter().map(|read| read.ok().map(figures)).collect())
 }
@@ -85,7 +95,7 @@ fn record_line(listing: &Listing, reads: &Reading) {
     if listing.rules.get(|rules| rules.line.is_some()) {
         let labels = [("product", telemetry::label(&listing.blueprint.id))];
         // A sum without some segments would show a shorter line than there is.
-        if let Some(waiting) = reads.iter().map(|read| read.map(|(_, waiting)| waiting)).sum::<Option<u64>>() {
+        if let Some(waiting) = reads.iter().map(|read| read.as_ref().map(|read| read.waiting)).sum::<Option<u64>>() {
             gauge!("seckill_line_waiting", &labels).set(waiting as f64);
         }
         gauge!("seckill_line_has_work", &labels).set(u8::from(listing.line_has_work.load(Ordering::Relaxed)));
@@ -96,7 +106,7 @@ fn record_stock(product: &Product, reads: &Reading, topology: &Topology) {
     let id = ("product", telemetry::label(&product.blueprint.id));
     let mut readable: Vec<Counters> = Vec::new();
     for (segment, read) in product.segments.stored().zip(reads) {
-        let Some((counters, _)) = read else { continue };
+        let Some(Figures { sums: counters, .. }) = read else { continue };
         let node = topology.owner(Slot::of(&segment.keys.stock)).map_or("", |node| node.address());
         let labels = [id.clone(), ("segment", segment.index.to_string()), ("node", node.to_owned())];
         counter!("seckill_segment_ordered_units_total", &labels).absolute(counters.ordered);
@@ -107,7 +117,12 @@ fn record_stock(product: &Product, reads: &Reading, topology: &Topology) {
     gauge!("seckill_unreadable_segments", "product" => id.1.clone()).set(unreadable as f64);
     if unreadable == 0 {
         let levels = Levels::from_passes(&readable, &readable);
-        record_units("seckill_product_units", &[id], [levels.available, levels.held, levels.sold]);
+        record_units("seckill_product_units", std::slice::from_ref(&id), [levels.available, levels.held, levels.sold]);
+        for (place, (_, pool)) in product.rules.get(|rules| rules.pools.clone()).iter().enumerate() {
+            let own: Vec<Counters> = reads.iter().flatten().filter_map(|read| read.pools.get(place).copied()).collect();
+            let (levels, labels) = (Levels::from_passes(&own, &own), [id.clone(), ("pool", telemetry::label(pool))]);
+            record_units("seckill_pool_units", &labels, [levels.available, levels.held, levels.sold]);
+        }
     }
 }
 

@@ -9,7 +9,9 @@ use std::sync::Arc;
 
 pub use batch::{Delivery, MAX_WAITING, Served};
 pub use locks::product_lock;
-pub use stored::{Condition, Due, Finding, Holds, PAGE, Page, Step, Stored, Wanted, last_event_calls, pages_up_to};
+pub use stored::{
+    Condition, Due, Finding, Holds, PAGE, Page, Step, Stored, Wanted, key_of, last_event_calls, pages_up_to,
+};
 
 use super::resources::Resources;
 use crate::telemetry::LazyMetrics;

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::proof::Proof;
 use super::transfers::{Supply, Transfers};
-use crate::ledger::{Command, Outcome, Refusal};
+use crate::ledger::{Command, Outcome, Refusal, Units};
 use crate::sale::error::SaleError;
 use crate::sale::segment::{Delivery, Segment};
 
@@ -20,15 +20,11 @@ pub struct Attempt<'a> {
     was_in_doubt: bool,
 }
 
-#[expect(
-    clippy::large_enum_variant,
-    reason = "the large one is the usual one, and a box would cost each order an allocation"
-)]
 pub enum Ending {
     /// By the segment. It is never [`Outcome::Short`].
     Decided(Outcome),
-    /// The whole product lacks the units.
-    Lacking(Arc<Proof>),
+    /// The whole product lacks this demand.
+    Lacking(Arc<Proof>, Units),
 }
 
 impl<'a> Attempt<'a> {
@@ -49,10 +45,10 @@ impl<'a> Attempt<'a> {
                 outcome => return Ok(Ending::Decided(outcome)),
             };
             let (home, is_purchase) = (self.segment.stored.index, self.command.is_purchase());
-            let supply = self.transfers.request(home, units, is_purchase, deliveries, self.deadline);
+            let supply = self.transfers.request(home, units.clone(), is_purchase, deliveries, self.deadline);
             match Box::pin(supply).await.map_err(|error| self.explain(error))? {
                 Supply::Delivered(credits) => (delivery, deliveries) = (Some(credits), deliveries + 1),
-                Supply::Lacking(proof) => return Ok(Ending::Lacking(proof)),
+                Supply::Lacking(proof) => return Ok(Ending::Lacking(proof, units)),
             }
         }
     }
@@ -62,7 +58,7 @@ impl<'a> Attempt<'a> {
         loop {
             let outcome = match self.run().await? {
                 Ending::Decided(outcome) => Some(outcome),
-                Ending::Lacking(proof) => self.refuse_by(&proof).await?,
+                Ending::Lacking(proof, _) => self.refuse_by(&proof).await?,
             };
             if let Some(outcome) = outcome {
                 return Ok(outcome);

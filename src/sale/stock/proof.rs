@@ -12,7 +12,7 @@ use crate::ledger::{
 /// for lack of stock. [`Levels::from_passes`] has the arithmetic.
 #[derive(Debug)]
 pub struct Proof {
-    /// Of the variants that were asked about.
+    /// Of the variants and pools that were asked about.
     pub levels: BTreeMap<VariantIndex, Levels>,
     pub rules: Rules,
     /// How many entries are in the line.
@@ -29,15 +29,19 @@ pub struct Proof {
 impl Proof {
     /// `second` was asked for at `asked_at`.
     pub fn from_passes(first: &[Snapshot], second: &[Snapshot], asked_at: Instant) -> Self {
+        let newest = second.iter().max_by_key(|segment| segment.rules.version).expect("a product has a segment");
         let levels_of = |variant: VariantIndex| {
             // A variant that has not yet reached a segment has no units there.
             let own = |segment: &Snapshot| segment.counters.get(&variant).copied().unwrap_or_default();
             let counters = |pass: &[Snapshot]| pass.iter().map(own).collect::<Vec<Counters>>();
-            (variant, Levels::from_passes(&counters(first), &counters(second)))
+            if newest.rules.variants.is_a_stock(variant) {
+                (variant, Levels::from_passes(&counters(first), &counters(second)))
+            } else {
+                (variant, Levels::without_a_stock(&counters(first)))
+            }
         };
         let variants: BTreeSet<_> = second.iter().flat_map(|segment| segment.counters.keys().copied()).collect();
         let levels = variants.into_iter().map(levels_of).collect();
-        let newest = second.iter().max_by_key(|segment| segment.rules.version).expect("a product has a segment");
         let (made_at, times) = (Instant::now(), || second.iter().map(|segment| segment.now));
         // Three figures here are rounded down to whole milliseconds.
         let latest = times().fold(newest.now, Timestamp::max).0 + (made_at - asked_at).as_millis() as i64 + 3;
@@ -56,15 +60,20 @@ impl Proof {
 
     /// What the rules say to a buyer who arrived then. `None` near the opening and the close, where
     /// only the buyer's segment can tell.
-    fn refusal_by_rules(&self, arrived: Instant, has_priority: bool) -> Option<Refusal> {
-        let [earliest, latest] = self.clocks_at(arrived).map(|now| self.rules.purchase_refusal(now, has_priority));
+    fn refusal_by_rules(&self, purchase: &Purchase, arrived: Instant) -> Option<Refusal> {
+        let [earliest, latest] = self.clocks_at(arrived).map(|now| self.rules.purchase_refusal(purchase, now));
         earliest.filter(|_| earliest == latest || planted!("opening-goes-by-a-slow-clock"))
     }
 
     /// The refusal for this purchase, if the proof shows that it cannot succeed. The rules come first, and an entry needs no stock.
     pub fn refusal(&self, purchase: &Purchase, arrived: Instant) -> Option<Refusal> {
-        let for_stock = || self.lack(&purchase.units).filter(|_| self.rules.line.is_none());
-        self.refusal_by_rules(arrived, purchase.has_priority).or_else(for_stock)
+        // A variant that was added since may use a pool that has units.
+        if !purchase.units.variants().all(|variant| self.rules.variants.indexes().contains(&variant)) {
+            return None;
+        }
+        let for_stock =
+            || self.lack(&self.rules.variants.demand(&purchase.units)).filter(|_| self.rules.line.is_none());
+        self.refusal_by_rules(purchase, arrived).or_else(for_stock)
     }
 
     /// `None` if the line is full.
@@ -76,13 +85,15 @@ impl Proof {
         (!is_full).then(|| room.after_a_proof(entries, events))
     }
 
-    /// The refusal for a variant of which the whole product lacks these units, if there is one.
-    pub fn lack(&self, units: &Units) -> Option<Refusal> {
-        units.iter().find_map(|(variant, count)| self.levels.get(&variant)?.refusal(variant, count))
+    /// The refusal for a stock that cannot meet this demand in the whole product, if there is one.
+    pub fn lack(&self, demand: &Units) -> Option<Refusal> {
+        demand.iter().find_map(|(stock, count)| self.levels.get(&stock)?.refusal(stock, count))
     }
 
+    /// Of every stock.
     pub fn sum(&self) -> Levels {
-        self.levels.values().fold(Levels::default(), Levels::plus)
+        let stocks = self.levels.iter().filter(|(index, _)| self.rules.variants.is_a_stock(**index));
+        stocks.map(|(_, levels)| levels).fold(Levels::default(), Levels::plus)
     }
 
     fn clocks_at(&self, moment: Instant) -> [Timestamp; 2] {

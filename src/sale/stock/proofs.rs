@@ -63,6 +63,11 @@ impl Proofs {
         self.since(Instant::now() - PROOF_LIFETIME, variants).await
     }
 
+    /// The line's length in the latest proof, however old that is.
+    pub fn last_seen_waiting(&self) -> u64 {
+        self.latest.load().as_ref().and_then(|latest| latest.result.as_ref().ok()).map_or(0, |proof| proof.waiting)
+    }
+
     /// Begins a proof of the rules for the buyers who come next, unless there is a recent one.
     pub fn prepare(self: &Arc<Self>) {
         if self.latest_since(Instant::now() - PROOF_LIFETIME, &Scope::default()).is_none()
@@ -86,7 +91,8 @@ impl Proofs {
         if is_recent || planted!("proof-lives-too-long") {
             return Some(refusal);
         }
-        let proof = by_deadline(end, self.since(arrived - PROOF_LIFETIME, Scope::of(purchase.units.variants())));
+        let stocks = self.segments.rules.get(|rules| Scope::of(rules.variants.demand(&purchase.units).variants()));
+        let proof = by_deadline(end, self.since(arrived - PROOF_LIFETIME, stocks));
         Box::pin(proof).await.ok()?.refusal(purchase, arrived)
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use crate::ledger::{
-    CreationId, Edition, MOST_SHARES, ProductId, Secret, SegmentCount, SegmentIndex, Settings, UserId,
+    CreationId, Edition, MOST_SHARES, ProductId, Secret, SegmentCount, SegmentIndex, Settings, Timestamp, UserId,
 };
 use crate::random;
 use crate::store::Topology;
@@ -16,6 +16,8 @@ use crate::store::Topology;
 pub struct Blueprint {
     pub id: ProductId,
     pub creation: CreationId,
+    /// Absent if an earlier release made it.
+    pub created_at: Option<Timestamp>,
     /// See [`Edition`].
     pub era: u64,
     /// The era that a restore made this one from, if that era's segments have the same tags.
@@ -28,10 +30,11 @@ pub struct Blueprint {
 }
 
 impl Blueprint {
-    pub fn draw(id: &ProductId, settings: &Settings, topology: &Topology) -> Self {
+    pub fn draw(id: &ProductId, settings: &Settings, topology: &Topology, now: Timestamp) -> Self {
         Self {
             id: id.clone(),
             creation: CreationId::new(random::draw(RngExt::random)),
+            created_at: Some(now),
             era: 0,
             earlier_era: None,
             secret: Secret(random::draw(RngExt::random)),

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use crate::ledger::{Refusal, Rules, Variants};
+use crate::ledger::{Refusal, Rules, Units, Variants};
 use crate::sale::error::SaleError;
 
 /// The newest rules of a product that this instance has seen, in the catalog or in any read of a segment.
@@ -62,10 +62,27 @@ impl KnownRules {
         self.get(|rules| rules.variants.clone())
     }
 
-    /// Turns the index of the variant that a refusal is about into its name.
-    pub fn name_variant(&self, refusal: Refusal) -> SaleError {
-        let name = self.get(|rules| Some(rules.variants.at(refusal.variant()?)?.id.clone()));
-        name.map_or(refusal.into(), |name| SaleError::RefusedForVariant(name, refusal))
+    /// Gives a refusal the names of the variant and the pool that it is about. `items` are what was asked for.
+    pub fn name_its_goods(&self, refusal: Refusal, items: &Units) -> SaleError {
+        let Some(index) = refusal.variant() else { return refusal.into() };
+        self.get(|Rules { variants, pools, .. }| match (variants.at(index), pools.at(index), refusal) {
+            (Some(variant), _, Refusal::VariantHidden(_)) => SaleError::VariantNotFound(variant.id.clone()),
+            (Some(variant), ..) => SaleError::RefusedForVariant(variant.id.clone(), refusal),
+            (None, None, _) => refusal.into(),
+            (None, Some(pool), _) => {
+                let uses = items.iter().filter_map(|(variant, count)| Some((variants.at(variant)?, count)));
+                let hungriest = uses.max_by_key(|(variant, count)| variant.uses.get(index) * count).map(|(it, _)| it);
+                // What is left of the pool is told in units of that variant.
+                let refusal = match (refusal, hungriest.map_or(1, |variant| variant.uses.get(index).max(1))) {
+                    (Refusal::NotEnoughStock { variant, left }, each) if left < each => Refusal::SoldOut { variant },
+                    (Refusal::NotEnoughStock { variant, left }, each) => {
+                        Refusal::NotEnoughStock { variant, left: left / each }
+                    }
+                    _ => refusal,
+                };
+                SaleError::RefusedForPool { pool: pool.clone(), variant: hungriest.map(|it| it.id.clone()), refusal }
+            }
+        })
     }
 
     /// Only for rules that a failover cannot take back, or a variant's index could come to mean another.

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 use super::Upkeep;
 use super::watch::Watch;
-use crate::ledger::{Scope, Timestamp};
+use crate::ledger::{Rules, Scope, Timestamp};
 use crate::sale::catalog::Listing;
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
@@ -24,6 +24,14 @@ const ROUND_PAUSE: Duration = Duration::from_millis(10);
 /// After a failure, and while another instance is at work.
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
+
+/// A look that found nobody to serve. Until something here changes, another would find the same.
+struct Idle {
+    progress: Progress,
+    ack: Ack,
+    /// When a variant or the product next opens or closes.
+    until: Option<Timestamp>,
+}
 
 /// Runs until the line has closed and is empty, or the product is gone or halted.
 pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
@@ -49,11 +57,10 @@ pub async fn watch(upkeep: Weak<Upkeep>, watch: Arc<Watch>) {
 }
 
 /// Takes the line's next step, and returns how long to pause, or `None` once there will be no more steps.
-/// `idle_since` is how far the segments had come when a look last found nobody to serve, and how it looked.
 async fn move_on(
     upkeep: &Arc<Upkeep>,
     listing: &Arc<Listing>,
-    idle_since: &mut Option<(Progress, Ack)>,
+    idle_since: &mut Option<Idle>,
 ) -> Result<Option<Duration>, SaleError> {
     let (rules, now) = (listing.rules.get(Clone::clone), Timestamp(upkeep.catalog.resources.store.clock()?));
     let Some(line) = rules.line.as_ref().filter(|_| rules.halt.is_none()) else { return Ok(None) };
@@ -77,13 +84,15 @@ async fn move_on(
     if rules.advanced(now).is_some() {
         return lifecycle::advance_line(&upkeep.catalog, id, now).await.map(|()| Some(ROUND_PAUSE));
     }
-    let until_next = [rules.opens_at, rules.closes_at].into_iter().flatten().filter(|time| *time > now).min();
+    let until_next = next_turning_point(&rules, now);
     let idle =
         until_next.map_or(LONGEST_PAUSE, |time| Duration::from_millis(time.0.abs_diff(now.0)).min(LONGEST_PAUSE));
+    // The entries of a variant that has closed get their events while the others are served.
+    let idle = pause_after(product.line.mark_some_as_missed(&rules).await?).map_or(idle, |pause| pause.min(idle));
     if rules.paused || line.awaits_its_draw() {
         return Ok(Some(idle));
     }
-    let pause = serve(upkeep, listing, &product.segments, idle_since).await?;
+    let pause = serve(upkeep, listing, &product.segments, until_next, idle_since).await?;
     listing.line_has_work.store(pause.is_some(), Ordering::Relaxed);
     Ok(Some(pause.map_or(idle, |pause| pause.min(idle))))
 }
@@ -93,7 +102,8 @@ async fn serve(
     upkeep: &Arc<Upkeep>,
     listing: &Arc<Listing>,
     segments: &Segments,
-    idle_since: &mut Option<(Progress, Ack)>,
+    until: Option<Timestamp>,
+    idle_since: &mut Option<Idle>,
 ) -> Result<Option<Duration>, SaleError> {
     // The last look goes through the barrier, or a failover could undo a round and leave its entries unwatched.
     let ack = if listing.activity.goes_on() { Ack::Primary } else { Ack::Barrier };
@@ -103,13 +113,17 @@ async fn serve(
     {
         return Ok(Some(RETRY_PAUSE));
     }
-    if idle_since.as_ref().is_some_and(|(then, its_ack)| *then == progress && [Ack::Barrier, ack].contains(its_ack)) {
+    let still_holds = |it: &Idle| it.progress == progress && it.until == until && [Ack::Barrier, ack].contains(&it.ack);
+    if idle_since.as_ref().is_some_and(still_holds) {
         return Ok(None);
     }
     let standing = segments.standing(ack).await?;
     let lanes = segments.fitting_lanes(&standing.servable(), standing.rules(), ack).await?.len();
-    *idle_since = (lanes == 0).then_some((progress, ack));
+    // Some segment's clock may be a little behind this instance's idea of the time.
+    let is_up_to_date = next_turning_point(standing.rules(), standing.now()) == until;
+    *idle_since = (lanes == 0 && is_up_to_date).then_some(Idle { progress, ack, until });
     Ok(match standing.wait() {
+        _ if lanes == 0 && !is_up_to_date => Some(RETRY_PAUSE),
         _ if lanes == 0 => None,
         Some(0) => {
             upkeep.announced(listing).await;
@@ -119,6 +133,10 @@ async fn serve(
         Some(rest) => Some(Duration::from_millis(rest)),
         None => Some(RETRY_PAUSE),
     })
+}
+
+fn next_turning_point(rules: &Rules, now: Timestamp) -> Option<Timestamp> {
+    rules.turning_points().filter(|time| *time > now).min()
 }
 
 fn pause_after(step: Step) -> Option<Duration> {

@@ -1,8 +1,12 @@
 //! An order, as the API shows it.
 
-use super::shapes::{ItemView, OrderView};
-use crate::ledger::{Order, OrderId, SegmentIndex, Units};
+use super::shapes::{EventView, ItemView, OrderView, OwnView, ProductView};
+use crate::ledger::{Event, EventKind, Order, OrderId, Prospect, SegmentIndex, Status, Units, UserId};
+use crate::sale::error::SaleError;
 use crate::sale::product::Product;
+
+/// Stock, rules and a hold can change at any moment.
+const SECONDS_WITHOUT_AN_ENTRY: u64 = 3;
 
 pub fn order_view(product: &Product, segment: SegmentIndex, order: Order) -> OrderView {
     let items = item_views(product, &order.units);
@@ -21,11 +25,41 @@ pub fn order_view(product: &Product, segment: SegmentIndex, order: Order) -> Ord
         reference: order.reference,
         refunded: order.refunded,
         superseded: order.superseded,
+        written_off: order.written_off,
         metadata: order.metadata,
         priority: order.place.is_some_and(|place| place.priority),
         drawn: order.place.map(|place| place.arrived.is_none()),
         ahead: None,
+        estimated_wait_seconds: None,
     }
+}
+
+pub fn event_view(product: &Product, segment: SegmentIndex, Event { kind, order }: Event) -> EventView {
+    let (unshown, order) = (order.unshown(), order_view(product, segment, order));
+    EventView { kind: order.status, amended: kind == EventKind::Amended, order, unshown }
+}
+
+pub async fn view_with_its_place(product: &Product, segment: SegmentIndex, order: Order) -> OrderView {
+    if order.status != Status::Waiting {
+        return order_view(product, segment, order);
+    }
+    let prospect = product.line.places.prospect_of(&order).await;
+    let (ahead, estimated_wait_seconds) = (Some(prospect.map(|it| it.ahead)), prospect.and_then(|it| it.seconds));
+    OrderView { ahead, estimated_wait_seconds, ..order_view(product, segment, order) }
+}
+
+pub async fn own_view(product: &Product, shown: ProductView, user: &UserId) -> Result<OwnView, SaleError> {
+    let (home, mut orders) = (product.segments.home_of(user), Vec::new());
+    for order in home.look_ups.orders_of(user.clone()).await? {
+        orders.push(view_with_its_place(product, home.stored.index, order).await);
+    }
+    let of_entry = |order: &OrderView| {
+        let prospect = order.ahead?.map(|ahead| Prospect { ahead, seconds: order.estimated_wait_seconds });
+        Some(product.seconds_until_news_of(prospect))
+    };
+    let is_paying = orders.iter().any(|order| order.status == Status::Held);
+    let of_entries = orders.iter().filter_map(of_entry).min().filter(|_| !is_paying);
+    Ok(OwnView { product: shown, orders, retry_after: of_entries.unwrap_or(SECONDS_WITHOUT_AN_ENTRY) })
 }
 
 /// None if the product has no variants.

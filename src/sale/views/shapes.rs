@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{
-    BatchSize, Capacity, EntriesPerUser, HoldSeconds, Line, LineSettings, Mark, Metadata, OrderId, Pace, ProductId,
-    Reference, Seed, SegmentCount, SegmentIndex, State, Status, Stock, Timestamp, Unshown, UserId, UserLimit,
-    VariantId, Violation, is_false,
+    BatchSize, Capacity, ClaimValue, EntriesPerUser, HoldSeconds, Line, LineSettings, Mark, Metadata, OrderId, Pace,
+    PoolId, PresaleCodes, ProductId, Reference, Seed, SegmentCount, SegmentIndex, State, Status, Stock, Timestamp,
+    Unshown, UserId, UserLimit, Uses, VariantId, Violation, is_false,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +33,9 @@ pub struct OrderView {
     /// It was an entry, and was cancelled because another of its user's was served and left it no room.
     #[serde(default, skip_serializing_if = "is_false")]
     pub superseded: bool,
+    /// It was refunded, and its units did not go back on sale.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub written_off: bool,
     /// Only for admins.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
@@ -42,10 +45,25 @@ pub struct OrderView {
     /// Only for an entry: whether it came in time for the draw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drawn: Option<bool>,
-    /// Only when a waiting order is read by its id: about how many entries for its variant stand before
+    /// Only when a waiting order is read by its id or from `/me`: about how many entries for its variant stand before
     /// it. It is null before the draw, at most 2 s old, and exact below 10.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ahead: Option<Option<u64>>,
+    /// Beside `ahead`, if those before it have become fewer in the last minute.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub estimated_wait_seconds: Option<u64>,
+}
+
+/// All that a buyer's page shows.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Me")]
+pub struct OwnView {
+    pub product: ProductView,
+    /// The user's 100 newest, newest first.
+    pub orders: Vec<OrderView>,
+    /// In seconds.
+    #[serde(skip)]
+    pub retry_after: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +88,15 @@ pub struct ProductView {
     pub amendable: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub priority_opens_at: Option<Timestamp>,
+    /// It has `priority_codes`.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub takes_codes: bool,
+    /// Only for admins.
+    #[serde(default, skip_serializing_if = "PresaleCodes::is_empty")]
+    pub priority_codes: PresaleCodes,
+    /// Only for admins.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub priority_claim: Option<ClaimValue>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub line: Option<LineView>,
     pub state: State,
@@ -81,10 +108,12 @@ pub struct ProductView {
     pub sold: u64,
     /// Redis's clock, which the sale's window and holds go by.
     pub server_time: Timestamp,
-    /// In the order given. The product's `stock` and counts are their sums.
+    /// In the order given. The product's `stock` and counts are the sums of its pools, and of the variants that use none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variants: Vec<VariantView>,
-    /// Only in the list, in the answer to a change, and while it is halted, for a product that has lost segments. The counts leave them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<PoolView>,
+    /// Only in the list, in the answer to a change, and while it is halted, for a product that has lost segments. With `partial`, those out of reach too. The counts leave them out.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lost_segments: Vec<SegmentIndex>,
 }
@@ -116,8 +145,34 @@ impl LineView {
 #[schemars(rename = "Variant")]
 pub struct VariantView {
     pub id: VariantId,
-    pub stock: Stock,
+    /// Null if it only uses pools.
+    pub stock: Option<Stock>,
+    #[serde(default, skip_serializing_if = "Uses::is_empty")]
+    pub uses: Uses,
     pub limit_per_user: Option<UserLimit>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub paused: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opens_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closes_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub staff_only: bool,
+    /// By its own rules and its stock. The product's state applies too.
+    pub state: State,
+    /// `available + held + sold`.
+    pub total: u64,
+    /// How many its own stock and its pools could supply now.
+    pub available: u64,
+    pub held: u64,
+    pub sold: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Pool")]
+pub struct PoolView {
+    pub id: PoolId,
+    pub stock: Stock,
     pub total: u64,
     pub available: u64,
     pub held: u64,
@@ -133,6 +188,11 @@ pub struct SegmentView {
     pub slot: u16,
     /// The primary that serves it, as `host:port`.
     pub node: String,
+    /// Only with `partial`: why it could not be read. Its counts are then 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// How many were ever made here.
+    pub orders: u64,
     pub available: u64,
     pub held: u64,
     pub sold: u64,
@@ -166,8 +226,10 @@ pub struct Added {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Raise {
-    /// Null if the product has no variants.
+    /// Null for a pool, and if the product has no variants.
     pub variant: Option<VariantId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<PoolId>,
     pub units: u64,
 }
 

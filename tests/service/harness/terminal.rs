@@ -44,8 +44,8 @@ impl Terminal {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(BINARY);
         command.env("SECKILL_SERVER", &self.server).env("SECKILL_ADMIN_TOKEN", &self.admin_token);
-        command.arg(if words.starts_with("order ") { "order" } else { "product" });
-        command.args(words.trim_start_matches("order ").split(' ')).kill_on_drop(true);
+        command.args((!words.starts_with("order ") && !words.starts_with("user ")).then_some("product"));
+        command.args(words.split(' ')).kill_on_drop(true);
         command
     }
 

@@ -84,7 +84,7 @@ impl Worker {
             return Ok(snapshot);
         }
         // No barrier, since the commit checks all that was read, and waits for the replicas.
-        let reads = batch.reads();
+        let reads = stored.rules.get(|rules| batch.reads(&rules.variants));
         let snapshot =
             stored.snapshot_of(&reads, store.run(stored.read_call(&reads), Ack::Primary).await?, Ack::Primary)?;
         let is_back = |it: &Purchase| {

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::job::Job;
 use super::limits::BatchLimits;
-use crate::ledger::{Command, Credit, OrderKey, Outcome, Reads, Snapshot, Timestamp, VariantIndex};
+use crate::ledger::{Command, Credit, OrderKey, Outcome, Reads, Snapshot, Timestamp, VariantIndex, Variants};
 use crate::sale::error::SaleError;
 use crate::sale::queue::Queue;
 use crate::sale::segment::stored::PAGE;
@@ -81,10 +81,11 @@ impl Batch {
         self.jobs.iter().any(Job::is_in_doubt)
     }
 
-    pub fn reads(&self) -> Reads {
+    pub fn reads(&self, variants: &Variants) -> Reads {
         let mut reads = Reads::default();
         self.jobs.iter().for_each(|job| reads.add(&job.command, job.credits()));
         reads.variants.add(self.unforeseen.iter().copied());
+        reads.variants.add_pools(variants);
         reads.orders.extend(&self.spares);
         reads
     }

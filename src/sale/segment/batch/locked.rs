@@ -56,7 +56,7 @@ impl Worker {
         let mut reads = Reads::default();
         let add_reads = |call| {
             batch.refill(&self.queue, self.limits);
-            reads = batch.reads();
+            reads = self.stored.rules.get(|rules| batch.reads(&rules.variants));
             (!batch.is_empty()).then(|| self.stored.with_reads(call, &reads))
         };
         match self.lock.acquire_with(Stored::lock_and_read_script(), &self.stored.keys.all(), add_reads).await? {

@@ -168,7 +168,7 @@ impl Stored {
         check_format(number("format", text("format"))?)?;
         let rules = self.rules.decode(text("rules").as_bytes()).ok_or_else(|| damaged("the field `rules`"))?;
         let mut counters: CountersByVariant = match scope {
-            Scope::All => rules.variants.indexes().map(|variant| (variant, Counters::default())).collect(),
+            Scope::All => rules.stock_indexes().map(|variant| (variant, Counters::default())).collect(),
             Scope::Only(variants) => variants.iter().map(|variant| (*variant, Counters::default())).collect(),
         };
         // The first variant's counters are always stored. Another's are absent until they first rise.

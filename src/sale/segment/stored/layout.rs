@@ -19,6 +19,9 @@ enum Head {
     ShortLinked(OrderKey),
     LongLast,
     LongLinked(OrderKey),
+    /// The long layout of an account, with its staff units in front.
+    StaffLast,
+    StaffLinked(OrderKey),
 }
 
 /// What few orders have. The long layout ends with a list of these.
@@ -30,6 +33,8 @@ enum Extra {
     Place(Place),
     ItemsChangedIn(u32),
     Superseded,
+    WrittenOff,
+    StaffUnits(u64),
 }
 
 /// Begins an event. Its order follows.
@@ -54,7 +59,11 @@ impl Layout {
     pub fn put_order(self, bytes: &mut Vec<u8>, order: &Order) {
         let Order { previous, key, user, units, status, version, refunded, .. } = order;
         let rest = (status, version, order.created_at, order.updated_at, order.expires_at, &order.reference);
-        let has_extras = order.first_units.is_some() || !order.metadata.is_empty() || order.place.is_some();
+        let has_extras = order.first_units.is_some()
+            || !order.metadata.is_empty()
+            || order.place.is_some()
+            || order.written_off
+            || order.staff_units > 0;
         if is_plain(units) && !has_extras && *refunded == self.implies_refund(*status, *version) {
             return put(bytes, &(Head::short(*previous), key, user, units.total(), rest));
         }
@@ -65,6 +74,8 @@ impl Layout {
             order.place.map(Extra::Place),
             order.items_changed_in.map(Extra::ItemsChangedIn),
             order.superseded.then_some(Extra::Superseded),
+            order.written_off.then_some(Extra::WrittenOff),
+            (order.staff_units > 0).then_some(Extra::StaffUnits(order.staff_units)),
         ];
         let extras: Vec<Extra> = extras.into_iter().flatten().collect();
         put(bytes, &(Head::long(*previous), key, user, units, rest, extras));
@@ -90,6 +101,8 @@ impl Layout {
             metadata: Metadata::default(),
             refunded: is_short && self.implies_refund(status, version),
             superseded: false,
+            written_off: false,
+            staff_units: 0,
             place: None,
         };
         for extra in if is_short { Vec::new() } else { take(bytes)? } {
@@ -100,6 +113,8 @@ impl Layout {
                 Extra::Place(place) => order.place = Some(place),
                 Extra::ItemsChangedIn(version) => order.items_changed_in = Some(version),
                 Extra::Superseded => order.superseded = true,
+                Extra::WrittenOff => order.written_off = true,
+                Extra::StaffUnits(units) => order.staff_units = units,
             }
         }
         Some(order)
@@ -136,8 +151,11 @@ pub fn put_account(bytes: &mut Vec<u8>, account: &Account) {
 }
 
 /// `as_of` comes last, so that `guess.lua` can append it.
-pub fn put_account_without_as_of(bytes: &mut Vec<u8>, Account { newest, units, entries, waiting, .. }: &Account) {
-    if is_plain(units) && *entries == 0 {
+pub fn put_account_without_as_of(bytes: &mut Vec<u8>, account: &Account) {
+    let Account { newest, units, staff_units, entries, waiting, .. } = account;
+    if *staff_units > 0 {
+        put(bytes, &(newest.map_or(Head::StaffLast, Head::StaffLinked), staff_units, units, entries, waiting));
+    } else if is_plain(units) && *entries == 0 {
         put(bytes, &(Head::short(*newest), units.total()));
     } else {
         put(bytes, &(Head::long(*newest), units, entries, waiting));
@@ -145,9 +163,11 @@ pub fn put_account_without_as_of(bytes: &mut Vec<u8>, Account { newest, units, e
 }
 
 pub fn take_account(bytes: &mut &[u8]) -> Option<Account> {
-    let (newest, is_short) = take::<Head>(bytes)?.parts();
+    let head: Head = take(bytes)?;
+    let staff_units = if matches!(head, Head::StaffLast | Head::StaffLinked(_)) { take(bytes)? } else { 0 };
+    let (newest, is_short) = head.parts();
     let (units, entries, waiting) = if is_short { (Units::of(0, take(bytes)?), 0, Vec::new()) } else { take(bytes)? };
-    Some(Account { newest, units, entries, waiting, as_of: take(bytes)? })
+    Some(Account { newest, units, staff_units, entries, waiting, as_of: take(bytes)? })
 }
 
 /// The variant comes first and then a length, so that `lanes.lua` can tell where a lane's entries begin and end.
@@ -186,8 +206,8 @@ impl Head {
         match self {
             Self::ShortLast => (None, true),
             Self::ShortLinked(next) => (Some(next), true),
-            Self::LongLast => (None, false),
-            Self::LongLinked(next) => (Some(next), false),
+            Self::LongLast | Self::StaffLast => (None, false),
+            Self::LongLinked(next) | Self::StaffLinked(next) => (Some(next), false),
         }
     }
 }

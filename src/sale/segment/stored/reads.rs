@@ -16,6 +16,7 @@ static READ: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("re
 static LOCK_AND_READ: LazyLock<AcquireScript> =
     LazyLock::new(|| AcquireScript::new(&guarded_read(include_str!("read.lua"))));
 static USER_ORDERS: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("user_orders.lua")));
+static OLDER_ORDERS: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("older_orders.lua")));
 static HISTORY: LazyLock<Script> = LazyLock::new(|| reading_script(include_str!("history.lua")));
 
 /// The most items in one script call. It keeps Redis responsive, and Lua's `unpack` within its limit.
@@ -105,13 +106,27 @@ impl Stored {
             let call = self.reading_call(&USER_ORDERS).arg(NEWEST_ORDERS);
             users.iter().fold(call, |call, user| call.arg(&**user))
         };
-        let calls: Vec<Call> = users.chunks(USERS_IN_A_CALL).map(call).collect();
+        self.order_lists(&users.chunks(USERS_IN_A_CALL).map(call).collect::<Vec<_>>()).await
+    }
+
+    /// A page of one user's orders, newest first. The next page is `from` the last one's `previous`.
+    pub async fn orders_of_one(&self, user: &UserId, from: Option<OrderKey>) -> Result<Vec<Order>, SaleError> {
+        let call = match from {
+            Some(key) => self.reading_call(&OLDER_ORDERS).arg((NEWEST_ORDERS, &key.0[..])),
+            None => self.reading_call(&USER_ORDERS).arg((NEWEST_ORDERS, &**user)),
+        };
+        let mut orders = self.order_lists(&[call]).await?.concat();
+        orders.retain(|order| order.user == *user);
+        Ok(orders)
+    }
+
+    async fn order_lists(&self, calls: &[Call]) -> Result<Vec<Vec<Order>>, SaleError> {
         // The rules are read before the orders. An entry that still waits after the line has closed is never
         // served, so it can be shown as missed.
         let has_line = self.rules.get(|rules| rules.line.is_some());
         let rules = if has_line { self.read(&Reads::default()).await?.rules } else { Rules::default() };
         let mut lists = Vec::new();
-        for reply in self.store.run_all(&calls, Ack::Barrier).await {
+        for reply in self.store.run_all(calls, Ack::Barrier).await {
             lists.extend(self.decode_order_lists(self.open(reply?, Ack::Barrier)?.1)?);
         }
         let named = self.rules.variants().indexes();

@@ -1,5 +1,7 @@
 //! The sale's front door.
 
+mod for_staff;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,31 +11,33 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::backup::{self, Restorer};
+use super::blocks::Blocks;
 use super::catalog::{Catalog, Listing, Name};
 use super::deadline::{by_deadline, write_by_deadline};
 use super::error::SaleError;
 use super::lifecycle::{self, Deletion};
-use super::orders::{self, PurchaseRequest, Purchased, Target};
+use super::orders::{self, PurchaseRequest, Purchased, StockName, Target};
 use super::product::Product;
 use super::recovery::Recovery;
-use super::reports::{self, Auditor, Cursor, Export, ExportRoom, Scraper};
+use super::reports::{self, Auditor, Cursor, Export, ExportRoom, ProductFilter, Scraper};
 use super::resources::{Options, Resources};
 use super::sinks::{SinkId, SinkView, Sinks};
 use super::stock::PROOF_LIFETIME;
 use super::upkeep::Upkeep;
-use super::views::{self, AuditReport, EventPage, OrderView, ProductView, RestoreReport, SegmentView};
+use super::views::{self, AuditReport, EventPage, OrderView, OwnView, ProductView, RestoreReport, SegmentView, Viewer};
 use super::witness::Witness;
 use crate::ledger::{
-    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, RuleChange, Scope, Settings, Status,
-    Units, UserId, VariantId, Wish,
+    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, RuleChange, Scope, Settings, Units,
+    UserId, Wish,
 };
 use crate::lock;
-use crate::store::{Ack, Store};
+use crate::store::Store;
 
 /// How old a product's counts may be.
 #[derive(Clone, Copy, Debug)]
 pub enum Freshness {
     Now,
+    /// For buyers, who also see nothing that is for staff.
     Recent,
 }
 
@@ -49,20 +53,22 @@ pub struct Sales {
     exports: ExportRoom,
     auditor: Auditor,
     restorer: Restorer,
+    blocks: Blocks,
     _recovery: Recovery,
 }
 
 impl Sales {
     pub fn open(store: Store, options: Options) -> Arc<Self> {
         let (locks, witness) = (lock::Client::on(store.clone()), Witness::new(options.journal_size).into());
-        let resources = Arc::new(Resources { store, locks, witness, recent_orders: Default::default(), options });
+        let (recent_orders, blocked) = Default::default();
+        let resources = Arc::new(Resources { store, locks, witness, recent_orders, blocked, options });
         let (added, additions) = mpsc::unbounded_channel();
         let catalog = Arc::new(Catalog::new(&resources, added));
         let scraper = Arc::new(Scraper::new(&catalog));
         let upkeep = Upkeep::start(&catalog, &scraper, additions);
         let (exports, auditor, restorer) = (ExportRoom::new(), Auditor::new(), Restorer::new());
-        let _recovery = Recovery::start(&catalog, &upkeep);
-        Arc::new(Self { resources, catalog, upkeep, scraper, exports, auditor, restorer, _recovery })
+        let (blocks, _recovery) = (Blocks::start(&resources), Recovery::start(&catalog, &upkeep));
+        Arc::new(Self { resources, catalog, upkeep, scraper, exports, auditor, restorer, blocks, _recovery })
     }
 
     /// Takes no more locks, and completes once every lock is released.
@@ -91,10 +97,7 @@ impl Sales {
 
     pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
         let view = |product: Arc<Product>| async move {
-            let order = orders::find(&product, id).await?;
-            let ahead =
-                if order.status == Status::Waiting { Some(product.line.places.ahead_of(&order).await) } else { None };
-            Ok(OrderView { ahead, ..views::order_view(&product, id.segment, order) })
+            Ok(views::view_with_its_place(&product, id.segment, orders::find(&product, id).await?).await)
         };
         self.read(Name::Creation(id.creation), view).await
     }
@@ -134,6 +137,13 @@ impl Sales {
         found.await
     }
 
+    /// The product as a buyer sees it, with that buyer's orders.
+    pub async fn own_view(&self, id: &ProductId, user: &UserId) -> Result<OwnView, SaleError> {
+        let shown = &self.product(id, Freshness::Recent).await?;
+        self.read(Name::Id(id.clone()), |product| async move { views::own_view(&product, shown.clone(), user).await })
+            .await
+    }
+
     /// Also tells whether this call created the product.
     pub async fn create(&self, id: &ProductId, settings: &Settings) -> Result<(ProductView, bool), SaleError> {
         let creation = async {
@@ -156,13 +166,13 @@ impl Sales {
         &self,
         id: &ProductId,
         key: &IdempotencyKey,
-        variant: Option<&VariantId>,
+        stock: &StockName,
         units: i64,
     ) -> Result<ProductView, SaleError> {
         let deadline = self.deadline();
         let restock = |listing: Arc<Listing>| async move {
             by_deadline(deadline, self.upkeep.announced(&listing).map(Ok)).await?;
-            orders::restock(&listing.product(), key, variant, units, deadline).await
+            orders::restock(&listing.product(), key, stock, units, deadline).await
         };
         self.with_product(Name::Id(id.clone()), deadline, restock).await?;
         by_deadline(deadline, self.product(id, Freshness::Now)).await.map_err(SaleError::after_a_write)
@@ -186,15 +196,15 @@ impl Sales {
     }
 
     pub async fn product(&self, id: &ProductId, freshness: Freshness) -> Result<ProductView, SaleError> {
-        let not_before = match freshness {
-            Freshness::Now => Instant::now(),
-            Freshness::Recent => Instant::now() - PROOF_LIFETIME,
+        let (not_before, viewer) = match freshness {
+            Freshness::Now => (Instant::now(), Viewer::Admin),
+            Freshness::Recent => (Instant::now() - PROOF_LIFETIME, Viewer::Public),
         };
         let view = |listing: Arc<Listing>| async move {
             let product = listing.product();
             let proof = match product.proofs.since(not_before, Scope::All).await {
                 Err(error) if error.is_damage() && self.is_still_halted(&listing).await => {
-                    return Box::pin(views::view_of_readable_segments(&product)).await;
+                    return Box::pin(views::view_of_readable_segments(&product, viewer, false)).await;
                 }
                 proof => proof?,
             };
@@ -202,7 +212,7 @@ impl Sales {
                 // These holds may never have been announced. Whoever looks at them should not wait for a sweep.
                 drop(self.upkeep.announce(&listing, Instant::now()));
             }
-            Ok(views::product_view(&product, &proof))
+            Ok(views::product_view(&product, &proof, viewer))
         };
         let deadline = self.deadline();
         by_deadline(deadline, self.with_product(Name::Id(id.clone()), deadline, view)).await
@@ -218,15 +228,23 @@ impl Sales {
         reports::view_even_if_damaged(&self.catalog, id, self.product(id, Freshness::Now).await).await
     }
 
-    /// Up to `limit` products, in the order of their ids. If there are more, also the `after` that gives the rest.
-    pub async fn products(
-        &self,
-        after: &str,
-        limit: usize,
-    ) -> Result<(Vec<ProductView>, Option<ProductId>), SaleError> {
-        by_deadline(self.deadline(), self.catalog.refresh()).await?;
-        reports::list_products(&self.catalog, after, limit, |id| async move { self.product_even_if_damaged(&id).await })
+    /// In the order of their ids. If there are more, also the `after` that gives the rest.
+    pub async fn products(&self, filter: &ProductFilter) -> Result<(Vec<ProductView>, Option<ProductId>), SaleError> {
+        by_deadline(self.deadline(), self.catalog.refresh())
             .await
+            .or_else(|error| if filter.partial { Ok(Vec::new()) } else { Err(error) })?;
+        reports::list_products(&self.catalog, filter, |id| async move { self.product_even_if_damaged(&id).await }).await
+    }
+
+    /// Without the segments that cannot be read just now.
+    pub async fn partial_product(&self, id: &ProductId) -> Result<ProductView, SaleError> {
+        match self.product(id, Freshness::Now).await {
+            Err(error) if !matches!(error, SaleError::ProductNotFound(_)) => {
+                let listing = self.catalog.cached(&Name::Id(id.clone())).ok_or(error)?;
+                views::view_of_readable_segments(&listing.product(), Viewer::Admin, true).await
+            }
+            whole => whole,
+        }
     }
 
     /// Reads only the catalog, so a product whose segments fail is listed too.
@@ -241,16 +259,12 @@ impl Sales {
             .await
     }
 
-    pub async fn segments(&self, id: &ProductId) -> Result<Vec<SegmentView>, SaleError> {
-        self.read(Name::Id(id.clone()), |product| async move { views::segment_views(&product).await }).await
-    }
-
-    /// How many orders the product has, whatever became of them.
-    pub async fn orders_made(&self, id: &ProductId) -> Result<u64, SaleError> {
-        let count = |product: Arc<Product>| async move {
-            product.segments.summaries(Ack::Barrier).await.into_iter().map(|summary| Ok(summary?.orders)).sum()
-        };
-        self.read(Name::Id(id.clone()), count).await
+    pub async fn segments(&self, id: &ProductId, partial: bool) -> Result<Vec<SegmentView>, SaleError> {
+        if partial {
+            // A deleted product would look like one whose segments are all missing.
+            return views::segment_views(&*self.catalog.fetch_or_recall(id).await?, true).await;
+        }
+        self.read(Name::Id(id.clone()), |product| async move { views::segment_views(&product, false).await }).await
     }
 
     /// Every order made before the call, a page at a time.

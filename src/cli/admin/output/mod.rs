@@ -1,5 +1,7 @@
 //! Tables for people, and the API's JSON for scripts.
 
+mod for_staff;
+
 use std::io::{self, ErrorKind, Write};
 use std::time::Duration;
 
@@ -13,7 +15,7 @@ use crate::http::{ProductList, SinkList};
 use crate::ledger::{ProductId, Timestamp};
 use crate::numeral::grouped;
 use crate::sale::sinks::SinkId;
-use crate::sale::{AuditReport, LineView, OrderView, ProductView, RestoreReport};
+use crate::sale::{AuditReport, LineView, OrderView, ProductView, RestoreReport, VariantView};
 
 #[derive(Clone, Copy)]
 pub enum Output {
@@ -52,12 +54,25 @@ impl Output {
         let lost = (!lost.is_empty()).then(|| ("Lost segments", format!("{} (not in the counts)", lost.join(", "))));
         let early = product.priority_opens_at.map(|early| ("Priority opens at", time(Some(early))));
         let line = product.line.iter().flat_map(line_rows);
+        let codes = product.takes_codes.then(|| ("Priority codes", grouped(product.priority_codes.count() as u64)));
+        let claim = product.priority_claim.as_ref().map(|claim| ("Priority claim", claim.to_string()));
         let head = ["VARIANT", "TOTAL", "AVAILABLE", "HELD", "SOLD", "LIMIT PER USER"];
         let variants = product.variants.iter().map(|it| {
             let [total, available, held, sold] = [it.total, it.available, it.held, it.sold].map(grouped);
             [it.id.to_string(), total, available, held, sold, or(it.limit_per_user.map(|it| grouped(it.get())), "-")]
         });
-        self.show(product, fields(rows.into_iter().chain(early).chain(line).chain(lost)) + &table_below(head, variants))
+        let pools = product.pools.iter().map(|it| {
+            let [total, available, held, sold] = [it.total, it.available, it.held, it.sold].map(grouped);
+            [it.id.to_string(), total, available, held, sold]
+        });
+        let own_rules: Vec<_> = product.variants.iter().filter_map(own_rules).collect();
+        let parts = [
+            fields(rows.into_iter().chain(early).chain(codes).chain(claim).chain(line).chain(lost)),
+            table_below(["POOL", "TOTAL", "AVAILABLE", "HELD", "SOLD"], pools),
+            table_below(head, variants),
+            if own_rules.is_empty() { String::new() } else { format!("\n\n{}", table(own_rules, &[])) },
+        ];
+        self.show(product, parts.concat())
     }
 
     pub fn order(self, order: &OrderView) -> Result<()> {
@@ -65,17 +80,7 @@ impl Output {
             ("Order", order.order_id.to_string()),
             ("Product", order.product_id.to_string()),
             ("User", order.user_id.to_string()),
-            (
-                "Status",
-                name_of(order.status)
-                    + if order.refunded {
-                        " (refunded)"
-                    } else if order.superseded {
-                        " (superseded)"
-                    } else {
-                        ""
-                    },
-            ),
+            ("Status", status_of(order)),
             ("Quantity", grouped(order.quantity)),
             ("Version", order.version.to_string()),
             ("Created at", time(Some(order.created_at))),
@@ -129,7 +134,12 @@ impl Output {
         ];
         let mut text = fields(rows) + "\n";
         for raise in raised {
-            let of = raise.variant.as_ref().map(|variant| format!(" of `{variant}`")).unwrap_or_default();
+            let of = raise
+                .variant
+                .as_deref()
+                .or(raise.pool.as_deref())
+                .map(|name| format!(" of `{name}`"))
+                .unwrap_or_default();
             text +=
                 &format!("\nThe orders exceeded the total{of}, which has risen by {} to match.", grouped(raise.units));
         }
@@ -193,6 +203,23 @@ pub fn print(bytes: &[u8]) -> Result<Reader> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(Reader::Gone),
         written => written.map(|()| Reader::Listening).context("cannot write the output"),
     }
+}
+
+fn status_of(order: &OrderView) -> String {
+    let remarks =
+        [(order.refunded, " (refunded)"), (order.written_off, " (not restocked)"), (order.superseded, " (superseded)")];
+    remarks.into_iter().filter(|(applies, _)| *applies).fold(name_of(order.status), |text, (_, remark)| text + remark)
+}
+
+/// `None` for a variant that has none.
+fn own_rules(variant: &VariantView) -> Option<[String; 2]> {
+    let uses = variant.uses.iter().map(|(pool, units)| format!("uses {} of {pool}", grouped(units.get())));
+    let times = [("opens at", variant.opens_at), ("closes at", variant.closes_at)];
+    let times = times.into_iter().filter(|(_, at)| at.is_some()).map(|(what, at)| format!("{what} {}", time(at)));
+    let flags = [("is paused", variant.paused), ("is only for staff", variant.staff_only)];
+    let flags = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(text, _)| text.to_owned());
+    let rules: Vec<String> = uses.chain(times).chain(flags).collect();
+    (!rules.is_empty()).then(|| [variant.id.to_string(), rules.join(", ")])
 }
 
 fn line_rows(line: &LineView) -> [(&'static str, String); 8] {
