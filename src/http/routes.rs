@@ -27,7 +27,7 @@ const OF_TAKING_UNITS: &[Code] = &[
     NotOpen,
     Paused,
     Closed,
-    CodeInvalid,
+    PresaleCodeInvalid,
     UserBlocked,
     RateLimited,
 ];
