@@ -4,6 +4,7 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::harness::recipe::{blocks_in, commands_in, run_in_a_shell};
 use crate::harness::{Reply, Sale, Shop, Terminal, cart, in_seconds, until};
 
 fn concert(hall: u64, mut more: Value) -> Value {
@@ -147,4 +148,19 @@ async fn a_moved_concert_keeps_its_pool_its_write_offs_and_its_staff_orders() {
     moved.order("cat", cart(&[("adult", 1)])).await.expect("created");
     moved.order("cat", cart(&[("adult", 1)])).await.expect("limit_reached");
     check_audit(&moved).await;
+}
+
+#[tokio::test]
+async fn the_manuals_concert_runs_as_it_is_written() {
+    let doc = include_str!("../../docs/running-a-sale.md");
+    let section = doc.split("\n## ").find(|section| section.starts_with("A concert")).unwrap();
+    let (shop, folder) = (Shop::open().await, tempfile::tempdir().unwrap());
+    std::fs::write(folder.path().join("tickets.csv"), blocks_in(section, "csv")[0]).unwrap();
+    let script = format!("cd {}\n{}", folder.path().display(), commands_in(section).join("\n"));
+    let service = &shop.services[0];
+    let settings = [("SECKILL_SERVER", &*service.url()), ("SECKILL_ADMIN_TOKEN", &service.instance.admin_token)];
+    run_in_a_shell(&script, &settings).await;
+    let shown = service.admin("GET /products/concert", Value::Null).await.body;
+    let (hall, promoter) = (&shown["pools"][0], &shown["variants"][3]);
+    assert_eq!(json!([hall["total"], hall["held"], promoter["total"], promoter["held"]]), json!([475, 4, 25, 25]));
 }
