@@ -1,4 +1,4 @@
-"""What variants and carts cost, beside a plain product."""
+"""What variants, pools and carts cost, beside a plain product."""
 
 from dataclasses import replace
 
@@ -25,8 +25,10 @@ def carts(stage: Stage, method: Method) -> Section:
         Arm("1 of 20 variants", seckill, replace(load, items=1, variants=20), with_variants(*[PLENTY] * 20)),
         Arm("3 of 500 variants", seckill, replace(load, items=3, variants=500), of_three),
         Arm("nine tenths on a sold-out size", seckill, crowded, with_variants(0, PLENTY)),
-        Arm("spike, plain", seckill, spike, Product(stock=300)),
-        Arm("spike, 12 sizes of 25", seckill, replace(spike, items=1, variants=12), with_variants(*[25] * 12)),
+        Arm("3 variants on one pool", seckill, replace(load, items=1, variants=3), Product(sharers=3)),
+        Arm("spike, plain", seckill, spike, Product(stock=500)),
+        Arm("spike, 10 sizes of 50", seckill, replace(spike, items=1, variants=10), with_variants(*[50] * 10)),
+        Arm("spike, a hall of 500", seckill, replace(spike, items=1, variants=3), Product(stock=500, sharers=3)),
     ]
     if before := stage.programs.before:
         earlier = stage.enter_context(Stage(stage.cluster, replace(stage.programs, seckill=before)))

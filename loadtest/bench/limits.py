@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from .cluster import local_cluster
 from .load import ClosedLoop, FixedRate, Load, Tally
-from .method import Method, Section, announce
+from .method import Method, Section, announce, seconds_for
 from .process import BenchError
 from .seckill import Seckill
 from .service import Product
@@ -71,9 +71,8 @@ def idle(stage: Stage, method: Method) -> Section:
         figures = {"Redis commands a second": (cluster.commands_so_far() - before) / QUIET_SECONDS}
         figures["MiB, idle"] = crowded.peak_memory_mib()
         figures["KiB of metrics"] = len(crowded.call("GET", "/metrics")) / 1024
-        began = time.monotonic()
-        crowded.call("GET", "/products")
-        figures["seconds to list them all"] = time.monotonic() - began
+        figures["seconds for the list's first page"] = seconds_for(lambda: crowded.call("GET", "/products?limit=500"))
+        figures["seconds to list them all"] = seconds_for(lambda: crowded.call("GET", "/products"))
 
         alone = stage.seckill("replicated")
         arms = [

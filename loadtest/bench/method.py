@@ -1,6 +1,8 @@
 """The arms of a section take turns, so that a machine's slow moment is shared among them."""
 
 import sys
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from .load import ClosedLoop
@@ -51,3 +53,9 @@ class Method:
 
 def announce(progress: str) -> None:
     print(f"  {progress}", file=sys.stderr)
+
+
+def seconds_for(action: Callable[[], object]) -> float:
+    began = time.monotonic()
+    action()
+    return time.monotonic() - began

@@ -9,7 +9,7 @@ from .process import ADMIN_TOKEN, PATIENCE_SECONDS, BenchError
 from .service import PLENTY, Books, Product, Service
 
 HTTP = build_opener(ProxyHandler({}))
-NOT_SETTINGS = ("id", "paused", "variants", "has_line")
+NOT_SETTINGS = ("id", "paused", "variants", "sharers", "has_line")
 
 
 def call(method: str, url: str, body: object = None) -> str:
@@ -28,6 +28,9 @@ class Seckill(Service):
         if product.variants:
             variants = [{"id": f"{index:03}", "stock": stock} for index, stock in enumerate(product.variants)]
             settings |= {"stock": None, "variants": variants}
+        if product.sharers:
+            sharers = [{"id": f"{index:03}", "uses": {"hall": 1}} for index in range(product.sharers)]
+            settings |= {"stock": None, "variants": sharers, "pools": [{"id": "hall", "stock": product.stock}]}
         if product.has_line:
             settings["line"] = {"capacity": PLENTY}
         self.call("PUT", f"/products/{product.id}", settings)
@@ -46,6 +49,11 @@ class Seckill(Service):
         details = [violation["detail"] for violation in violations]
         waiting = shown["line"]["waiting"] if product.has_line else 0
         return Books(shown["sold"] + shown["held"] + waiting, failures, details, shown["held"])
+
+    def has_sold(self, product: Product, units: int) -> bool:
+        """And its audit is clean. This instance need not have made the orders."""
+        audit, shown = (json.loads(self.call("GET", f"/products/{product.id}{path}")) for path in ("/audit", ""))
+        return bool(audit["ok"] and shown["sold"] == units)
 
     def delete(self, product: Product) -> None:
         self.call("DELETE", f"/products/{product.id}?force=true")

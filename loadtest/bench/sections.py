@@ -11,10 +11,12 @@ from .limits import bounds, idle, overload
 from .line import line
 from .load import ClosedLoop, FixedRate, Load
 from .method import WARM_UP, Method, Section, announce
+from .recovery import recovery
 from .scale import SINGLE_LOCK, scale_out, shapes
 from .scarce import scarce
 from .service import Product
 from .shop import shop, shop_instances
+from .staff import staff
 from .stage import Durability, Stage
 from .turn import Arm, take_steps, take_turn
 from .wide_lines import wide_lines
@@ -134,6 +136,8 @@ SECTIONS: dict[str, Callable[[Stage, Method], Section]] = {
     "scarce": scarce,
     "line": line,
     "wide-lines": wide_lines,
+    "staff": staff,
+    "recovery": recovery,
     "sign-in": sign_in,
     "webhooks": webhooks,
     "slow-lock": slow_lock,

@@ -24,6 +24,8 @@ class Product:
     paused: bool = False
     # Each one's stock. `stock` must be their sum.
     variants: tuple[int, ...] = ()
+    # In place of `variants`: how many share `stock` as a pool.
+    sharers: int = 0
     has_line: bool = False
     id: str = field(default_factory=lambda: f"sale-{secrets.token_hex(4)}")
 

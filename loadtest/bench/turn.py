@@ -54,7 +54,9 @@ def take_steps(arm: Arm, steps: list[Load]) -> list[Turn]:
     turns = []
     for load in steps:
         before = cpu_seconds(arm.service)
-        tally = load.run(arm.service.front_doors, product.id, 1 + sum(earlier.answers + earlier.lost for earlier in tallies))
+        tally = load.run(
+            arm.service.front_doors, product.id, 1 + sum(earlier.answers + earlier.lost for earlier in tallies)
+        )
         after = cpu_seconds(arm.service)
         tallies.append(tally)
         is_sold_out = product.turns_some_away or sum(each.acknowledged for each in tallies) >= product.most_units
