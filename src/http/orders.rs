@@ -171,8 +171,18 @@ pub async fn amend(
         None => None,
     };
     let metadata = metadata.unwrap_or_default();
-    let wish =
-        Wish::Amend(Amendment { units, expires_at, metadata, version, refund, force, by_admin, is_for_staff, pass });
+    let wish = Wish::Amend(Amendment {
+        units,
+        expires_at,
+        metadata,
+        version,
+        refund,
+        force,
+        by_admin,
+        is_for_staff,
+        pass,
+        is_blocked: false,
+    });
     let target = Target { id, seen: Some(found) };
     Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &wish, arrived).await?)))
 }

@@ -151,7 +151,11 @@ mod tests {
     use super::*;
 
     fn view(nodes: &str, links: &str) -> View {
-        View::of_single(&Info(format!("role:master\n{links}")), 0).in_cluster(nodes, "redis-a:7000", true)
+        View::of_single(&Info(format!("# Replication\nrole:master\n{links}")), 0).in_cluster(
+            nodes,
+            "redis-a:7000",
+            true,
+        )
     }
 
     #[test]

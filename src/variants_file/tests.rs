@@ -238,7 +238,7 @@ fn an_export_is_read_by_the_names_of_its_columns() {
 
     expect_refusal(&format!("{export}5,,Alles,42,"), &options, "line 8: `Alles` may be a row of totals");
     expect_refusal(export, &naming("id=SKU,stock=Each,limit_per_user=Most"), "line 2: no column is called `Most`");
-    expect_refusal(export, &naming("id=SKU,stock=sku"), "line 2: the id, the stock and the limit each need");
+    expect_refusal(export, &naming("id=SKU,stock=sku"), "line 2: the id, the stock, the limit and the uses");
     expect_refusal(
         "Größe;Menge\nS;1",
         &Options::default(),

@@ -73,7 +73,7 @@ async fn an_admin_route_refuses_an_unknown_query_parameter_and_does_nothing() {
         service.admin(&route, json!({"paused": true})).await.expect_invalid("unknown query parameter `dry_run`");
         service.call(&route, Value::Null).await.expect("unauthorized");
     }
-    service.admin("GET /products?limit=1&state=open", Value::Null).await.expect_invalid("after, limit");
+    service.admin("GET /products?limit=1&status=open", Value::Null).await.expect_invalid("after, limit");
     // A page may add a parameter of its own, to get past a cache.
     let product = service.call(&format!("GET /products/{}?_=1", sale.id), Value::Null).await.expect("ok");
     assert_eq!(product.body["state"], "open");

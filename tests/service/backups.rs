@@ -228,3 +228,15 @@ async fn the_recipe_moves_a_sale_as_it_is_written() {
     moved.check_stock(json!({"available": 0})).await;
     sale.buy("bob", 1).await.expect("paused");
 }
+
+#[tokio::test]
+async fn a_variant_whose_pools_no_source_knows_stops_a_restore() {
+    let (old, new) = tokio::join!(Site::open(), Site::open());
+    let uses = |id: &str| json!([{"id": id, "uses": {"hall": 1}}]);
+    let sale =
+        Sale::create(&old.services, json!({"pools": [{"id": "hall", "stock": 5}], "variants": uses("adult")})).await;
+    sale.order("ann", cart(&[("adult", 5)])).await.expect("created");
+    // As the sink's table would have it, had the variant been added after the backup.
+    let backup = old.back_up(&sale).await.replace(r#""variant":"adult""#, r#""variant":"child""#);
+    new.restore(&sale, backup, "").await.failed(1, "which pools the variant `child` used");
+}

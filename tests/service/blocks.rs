@@ -12,11 +12,15 @@ async fn a_blocked_user_can_replay_read_and_cancel_but_not_buy_or_change() {
     let shop = Shop::on_its_own().await;
     let sale = shop.sale(json!({"stock": 9, "hold_seconds": 600, "amendable": true})).await;
     let (held, paid) = (sale.buy_with_key("bot", 1, "k").await, sale.buy("bot", 1).await);
+    sale.amend_as_buyer(&held, json!({"quantity": 2})).await.expect("ok");
     let block = sale.service().admin("PUT /blocked/bot", json!({"reason": "a script"})).await.expect("ok").body;
     for _ in &shop.services {
         sale.buy("bot", 1).await.expect("user_blocked");
     }
-    sale.amend_as_buyer(&held, json!({"quantity": 2})).await.expect("user_blocked");
+    sale.amend_as_buyer(&held, json!({"quantity": 2})).await.expect("ok");
+    sale.amend_as_buyer(&held, json!({"quantity": 1})).await.expect("user_blocked");
+    sale.amend(&held, json!({"quantity": 3})).await.expect("user_blocked");
+    sale.amend(&held, json!({"quantity": 1})).await.expect("ok");
     sale.buy_with_key("bot", 1, "k").await.expect("ok");
     sale.confirm(&paid, Value::Null).await.expect("ok");
     sale.service().call(&format!("POST /orders/{}/cancel", held.order_id()), Value::Null).await.expect("ok");
@@ -81,4 +85,19 @@ async fn blocks_and_unblockings_that_redis_forgets_are_put_back() {
     until("its admission", || async { successor.admin("GET /blocked", Value::Null).await.status == 200 }).await;
     let list = successor.admin("GET /blocked", Value::Null).await.body;
     assert_eq!(Vec::from_iter(list["blocked"].as_array().unwrap().iter().map(|it| &it["user_id"])), ["bot"]);
+}
+
+#[tokio::test]
+async fn a_block_cancels_nothing_that_was_bought_after_the_unblocking() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &["--request-timeout", "5s"]).await];
+    let sale = Sale::create(&services, json!({"stock": 9, "hold_seconds": 600})).await;
+    let pardon = async {
+        until("the block", || async { services[0].admin("GET /blocked", Value::Null).await.text.contains("ann") })
+            .await;
+        services[0].admin("DELETE /blocked/ann", Value::Null).await;
+        sale.buy("ann", 1).await.expect("created")
+    };
+    let (block, order) = tokio::join!(services[0].admin("PUT /blocked/ann", json!({"cancel": true})), pardon);
+    assert_eq!(json!([block.body["cancelled"], sale.look_up(&order).await.body["status"]]), json!([[], "held"]));
 }

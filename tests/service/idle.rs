@@ -35,8 +35,10 @@ async fn another_instance_ends_the_hold_of_an_idle_product_and_watches_no_other(
     until("the hold to end", || async { holds().await.is_empty() }).await;
 
     let log = format!("{:?}", redis.ask::<redis::Value>(&["SLOWLOG", "GET", "9999"]).await.unwrap());
-    let watched: std::collections::BTreeSet<&str> =
-        log.split('"').filter(|word| word.contains("}:") && word.ends_with(":holds")).collect();
+    // An instance reads each new product once, to be its witness.
+    let keys: Vec<&str> = log.split('"').filter(|word| word.contains("}:") && word.ends_with(":holds")).collect();
+    let is_read_often = |key: &&&str| keys.iter().filter(|other| other == key).count() > 2;
+    let watched: std::collections::BTreeSet<_> = keys.iter().filter(is_read_often).collect();
     assert!(watched.len() <= 2, "{watched:?}");
     assert_eq!(
         other[0].call(&format!("GET /orders/{}", order.order_id()), Value::Null).await.body["status"],

@@ -85,11 +85,11 @@ async fn a_request_that_was_in_an_unknown_commit_is_never_told_that_it_did_nothi
     let late = Late::start("2s").await;
     let near = Sale::create(&late.near, json!({"stock": 2, "segments": 2, "batch": 1})).await;
     let far = Sale::named(&near.id, &late.far);
-    let turn = key_of(&near.segments().await[0], "transfer_turn");
+    let donor = near.donors_lock("ann").await;
     let mut buying = Box::pin(far.buy("ann", 2));
     let acquire = stop_at(&late.proxy, &mut buying, ":lock").await;
     late.proxy.lose_reply_to("EVALSHA");
-    let _no_transfer = late.proxy.stop_at(&turn);
+    let _no_transfer = late.proxy.stop_at(&donor);
     drop(acquire);
     buying.await.expect("outcome_unknown");
     assert!(late.proxy.has_lost_it());

@@ -35,6 +35,8 @@ async fn every_family_is_described_from_the_start_and_has_series_during_a_sale()
     let at_start = scrape(&services[0]).await;
     Sale::create(&services, json!({"stock": 2, "segments": 2})).await.buy("ann", 2).await.expect("created");
     Sale::create(&services, json!({"stock": 2, "limit_per_user": 1, "hold_seconds": 600, "line": {}})).await;
+    let hall = json!({"pools": [{"id": "hall", "stock": 2}], "variants": [{"id": "adult", "uses": {"hall": 1}}]});
+    Sale::create(&services, hall).await;
     let during = scrape(&services[0]).await;
 
     let families: Vec<&str> =

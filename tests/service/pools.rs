@@ -164,3 +164,35 @@ async fn the_manuals_concert_runs_as_it_is_written() {
     let (hall, promoter) = (&shown["pools"][0], &shown["variants"][3]);
     assert_eq!(json!([hall["total"], hall["held"], promoter["total"], promoter["held"]]), json!([475, 4, 25, 25]));
 }
+
+#[tokio::test]
+async fn a_change_is_refused_for_what_it_adds() {
+    let shop = Shop::open().await;
+    let sale = shop.sale(concert(6, json!({"hold_seconds": 600}))).await;
+    let order = sale.order("ann", cart(&[("family", 1)])).await.expect("created");
+    let refusal = sale.amend(&order, cart(&[("family", 1), ("adult", 3)])).await.expect("not_enough_stock");
+    assert_eq!(refusal.body["variant"], "adult");
+}
+
+#[tokio::test]
+async fn entries_claim_a_pool_only_if_they_could_use_it_and_a_hidden_one_is_not_named() {
+    let shop = Shop::open().await;
+    let variants = json!([
+        {"id": "adult", "uses": {"hall": 1}},
+        {"id": "student", "stock": 0, "uses": {"hall": 1}},
+        {"id": "secret", "uses": {"hall": 9}, "staff_only": true},
+    ]);
+    let mut settings = json!({"limit_per_user": 4, "hold_seconds": 600, "amendable": true, "line": {}});
+    (settings["pools"], settings["variants"]) = (json!([{"id": "hall", "stock": 5}]), variants);
+    let sale = shop.sale(settings).await;
+    sale.order("bob", cart(&[("student", 1)])).await;
+    let order = sale.order("ann", cart(&[("adult", 1)])).await;
+    sale.until_status(&order, "held").await;
+    sale.amend_as_buyer(&order, cart(&[("adult", 2)])).await.expect("ok");
+
+    as_staff(&sale, "cat", json!({"variant": "secret"})).await;
+    let refusal = sale.amend_as_buyer(&order, cart(&[("adult", 3)])).await.expect("must_wait");
+    assert!(refusal.body["pool"] == "hall" && !refusal.text.contains("secret"), "{}", refusal.text);
+    let last = sale.order("dan", cart(&[("adult", 4)])).await;
+    until("the place among all who share the hall", || async { sale.look_up(&last).await.body["ahead"] == 2 }).await;
+}

@@ -85,7 +85,8 @@ async fn a_retry_whose_twin_takes_the_last_units_meanwhile_gets_the_order() {
     let race = Race::on(single_redis().await).await;
     let (gated, free) = race.sale(2).await;
     let twin = async { free.buy_with_key("ann", 2, "k").await.expect("created") };
-    interrupt(&race.proxy, gated.buy_with_key("ann", 2, "k"), ":transfer_turn", twin).await.expect("ok");
+    let donor = free.donors_lock("ann").await;
+    interrupt(&race.proxy, gated.buy_with_key("ann", 2, "k"), &donor, twin).await.expect("ok");
 }
 
 #[tokio::test]

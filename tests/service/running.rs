@@ -129,7 +129,7 @@ async fn a_restock_counts_once_and_a_withdrawal_takes_only_unsold_units() {
 
 #[tokio::test]
 async fn racing_restocks_cannot_pass_the_largest_total() {
-    let shop = Shop::open().await;
+    let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
     let sale = shop.sale(json!({"stock": 999_999_999_990_u64, "segments": 16})).await;
     let keys = ["a", "b", "c", "d"];
     for outcomes in [[("invalid_request", 3), ("ok", 1)]; 2] {

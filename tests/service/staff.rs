@@ -149,3 +149,13 @@ async fn the_books_of_a_product_with_thousands_of_restocks_are_read_in_pages() {
     shop.ask::<()>(&segment, &["EVAL", script, "2", &key_of(&segment, "transfers"), &key_of(&segment, "stock")]).await;
     sale.check_stock(json!({"total": 1})).await;
 }
+
+#[tokio::test]
+async fn the_report_counts_a_partial_refund() {
+    let shop = Shop::open().await;
+    let sale = shop.sale(json!({"stock": 5})).await;
+    let order = sale.buy("ann", 3).await.expect("created");
+    sale.amend(&order, json!({"quantity": 1, "refund": true})).await.expect("ok");
+    let report = sale.read("/report").await;
+    assert_eq!([&report["sold"], &report["refunded"]], [1, 2]);
+}

@@ -66,7 +66,11 @@ async fn carts_and_a_line_stored_in_format_2_open_whole_and_go_on() {
     let [carts, drop] = ["carts", "drop"].map(|id| Sale::named(id, &services));
     for sale in [&carts, &drop] {
         let then = &stored["products"][&sale.id];
-        sale.check_stock(then["product"].clone()).await;
+        // That release showed no state of a variant.
+        let (mut product, mut now) = (then["product"].clone(), sale.read("").await["variants"].take());
+        now.as_array_mut().unwrap().iter_mut().for_each(|it| _ = it.as_object_mut().unwrap().remove("state"));
+        assert_eq!(product.as_object_mut().unwrap().remove("variants"), Some(now));
+        sale.check_stock(product).await;
         assert_eq!(json!(sale.orders().await), then["orders"]);
         let since = sale.read(&format!("/events?after={}", then["cursor"].as_str().unwrap())).await;
         assert_eq!(since["events"], json!([]));

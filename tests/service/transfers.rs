@@ -3,7 +3,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::harness::{Reply, Shop, key_of, tally, until};
+use crate::harness::{Reply, Shop, key_of, tally};
 
 #[tokio::test]
 async fn one_user_can_buy_every_segment_empty() {
@@ -87,13 +87,11 @@ async fn units_behind_a_held_lock_are_passed_over_and_never_called_sold_out() {
 }
 
 #[tokio::test]
-async fn a_round_of_transfers_waits_for_its_turn_but_not_for_ever() {
+async fn transfers_go_on_though_another_instance_keeps_their_lock() {
     let shop = Shop::with_flags(&["--request-timeout", "20s"]).await;
-    let sale = shop.sale(json!({"stock": 2, "segments": 2})).await;
+    let sale = shop.sale(json!({"stock": 8, "segments": 8})).await;
     let first = &sale.segments().await[0];
-    let turn = key_of(first, "transfer_turn");
-    shop.ask::<()>(first, &["HSET", &turn, "another-instance:1", "1"]).await;
-    let line = format!("{turn}:turns");
-    let waits = until("the round to wait in line", || async { shop.ask(first, &["EXISTS", &line]).await });
-    tokio::join!(sale.buy("ann", 2), waits).0.expect("created");
+    shop.ask::<()>(first, &["HSET", &key_of(first, "transfer_turn"), "another-instance:1", "1"]).await;
+    let replies = join_all(["ann", "bob"].map(|user| sale.buy(user, 4))).await;
+    assert_eq!(tally(&replies), [("created", 2)]);
 }

@@ -71,6 +71,15 @@ impl Summing {
         if status.has_units() && before.is_none_or(|it| !it.status.has_units() || !units.beyond(&it.units).is_empty()) {
             self.last_taking_at = self.last_taking_at.max(Some(updated_at));
         }
+        if let Some(before) = before.filter(|it| it.status == Status::Confirmed && status == Status::Confirmed) {
+            let mut fall = before.units.total().saturating_sub(units.total());
+            self.of_product.refunded += fall;
+            // What was swapped in the same change is no refund.
+            for (variant, fewer) in before.units.beyond(&units).iter() {
+                self.of_variants.entry(variant).or_default().refunded += fewer.min(fall);
+                fall -= fewer.min(fall);
+            }
+        }
         let (is_entry, has_had_units) = (place.is_some(), had_units || shows_units);
         self.orders.insert(key, Latest { units, status, is_entry, has_had_units, refunded });
     }

@@ -33,6 +33,9 @@ impl Draft {
         let (had, none) = (Some(&order).filter(|order| order.status.has_units()), Units::default());
         let had_items = had.map_or(&none, |order| &order.units);
         let added = if new.status.has_units() { new.units.beyond(had_items) } else { Units::default() };
+        if matches!(wish, Wish::Amend(it) if it.is_blocked && !(it.by_admin && added.is_empty())) {
+            return Err(Refusal::UserBlocked);
+        }
         let rules = &self.state.rules;
         if !added.is_empty() {
             self.check_variants(added.variants())?;

@@ -124,6 +124,8 @@ pub struct Amendment {
     pub by_admin: bool,
     pub is_for_staff: bool,
     pub pass: Option<Arc<Pass>>,
+    /// The order's user is. Only an admin may then change it, and not so as to add units.
+    pub is_blocked: bool,
 }
 
 /// An order and its user, so that both are read in one round trip.

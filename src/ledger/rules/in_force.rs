@@ -312,6 +312,8 @@ impl Rules {
     pub fn check_window(&self) -> Result<(), Invalid> {
         let entries_from = self.line.as_ref().and_then(|line| line.settings.entries_from);
         check_order(("opens_at", self.opens_at), ("closes_at", self.closes_at))?;
+        let last_variant = self.variants.iter().filter_map(|variant| variant.opens_at).max();
+        check_order(("a variant's opens_at", last_variant), ("closes_at", self.closes_at))?;
         check_order(("entries_from", entries_from), ("closes_at", self.closes_at))
     }
 

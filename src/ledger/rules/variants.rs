@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 
 use super::in_force::{check_order, is_false, present};
 use super::pools::{Pools, Uses};
-use crate::ledger::{Invalid, Refusal, StockIndex, Timestamp, Units, UserLimit, VariantId, VariantIndex, Whole};
+use crate::ledger::{
+    FIRST_POOL, Invalid, Refusal, StockIndex, Timestamp, Units, UserLimit, VariantId, VariantIndex, Whole,
+};
 
 pub const MOST_VARIANTS: usize = 500;
 /// The most that variants and pools times segments may be, since reading a whole product reads each such share.
@@ -187,6 +189,17 @@ impl Variants {
     /// How many of a variant these free units would supply.
     pub fn most_from(&self, variant: VariantIndex, free: impl Fn(StockIndex) -> u64) -> u64 {
         self.demand(&Units::of(variant, 1)).iter().map(|(stock, each)| free(stock) / each).min().unwrap_or(0)
+    }
+
+    /// The variants that take from any of these stocks.
+    pub fn takers_of(&self, stocks: &Units) -> impl Iterator<Item = VariantIndex> {
+        let pools = stocks.variants().filter(|stock| *stock >= FIRST_POOL);
+        let shares = move |variant: &VariantIndex| {
+            let uses_one = |it: &Variant| it.uses.variants().any(|pool| stocks.get(pool) > 0);
+            stocks.get(*variant) == 0 && self.at(*variant).is_some_and(uses_one)
+        };
+        let others = pools.take(1).flat_map(move |_| self.indexes().filter(shares));
+        stocks.variants().filter(|stock| *stock < FIRST_POOL).chain(others)
     }
 
     /// The pools that these variants use, each perhaps several times.

@@ -76,7 +76,9 @@ impl Planner {
     /// Sends each receiver half of what one donor has more than it, so that plentiful stock moves in bulk.
     fn top_up(&mut self) {
         let mut levelled = BTreeSet::new();
-        for (from, to) in self.moves.keys().copied().collect::<Vec<_>>() {
+        // Donors give at the same time, so a receiver cannot pass on what it is sent.
+        let receives = |segment: &SegmentIndex| self.moves.keys().any(|(_, to)| to == segment);
+        for (from, to) in self.moves.keys().copied().filter(|(from, _)| !receives(from)).collect::<Vec<_>>() {
             let units = self.spare[usize::from(from)].saturating_sub(self.spare[usize::from(to)]) / 2;
             if units > 0 && levelled.insert(to) {
                 self.send(from, to, units);

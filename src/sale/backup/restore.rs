@@ -86,6 +86,14 @@ impl Restorer {
 
 /// The segments whose losses the sources have not made good.
 fn doubts(staging: &Staging, losses: &[Loss], accepts_loss: bool) -> Result<Vec<SegmentIndex>, SaleError> {
+    if let Some(id) =
+        staging.first_unknown_variant.as_ref().filter(|_| !staging.rules.pools.is_empty() && !accepts_loss)
+    {
+        return Err(SaleError::SourcesFallShort(format!(
+            "no source says which pools the variant `{id}` used, so the units that its orders took from them would \
+             sell again unless you withdraw those before you resume"
+        )));
+    }
     let is_open = |loss: &&Loss| !loss.is_made_good_by(staging.sources_of(loss.segment).iter());
     let open: Vec<&Loss> = losses.iter().filter(is_open).filter(|_| !planted!("restore-hides-a-loss")).collect();
     match open.first().filter(|_| !accepts_loss) {

@@ -21,6 +21,8 @@ pub struct Staging {
     pub rules: Rules,
     /// Since this was last reset.
     pub added: Added,
+    /// The first variant that only the orders knew of. No source says which pools it used.
+    pub first_unknown_variant: Option<VariantId>,
     segments: Vec<Staged>,
     /// Orders that are still to be merged, and the one segment that they are of.
     page: (SegmentIndex, Vec<Order>),
@@ -49,6 +51,7 @@ impl Staging {
             blueprint,
             rules,
             added: Added::default(),
+            first_unknown_variant: None,
             segments,
             page: Default::default(),
             resources: Arc::clone(resources),
@@ -137,6 +140,7 @@ impl Staging {
         if self.rules.variants.index_of(id).is_none() {
             let change = RuleChange { variants: Some(vec![VariantChange::of(id.clone())]), ..RuleChange::default() };
             self.rules = self.rules.changed(&change, self.segments.len())?;
+            self.first_unknown_variant.get_or_insert_with(|| id.clone());
         }
         Ok(self.rules.variants.index_of(id).expect("it is there by now"))
     }

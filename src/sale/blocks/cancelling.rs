@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use tokio::time::{Instant, sleep};
 
 use crate::ledger::{OrderId, Refusal, Status, UserId, Wish};
@@ -28,7 +28,9 @@ pub async fn cancel_orders_of(
     listings
         .retain(|it| it.rules.get(|rules| rules.halt.is_none() && (rules.may_have_holds() || rules.line.is_some())));
     let each: Vec<_> = listings.into_iter().map(|listing| cancel_in(listing, upkeep, user)).collect();
-    stream::iter(each).buffered(PRODUCTS_AT_ONCE).try_concat().await
+    // A product that fails must not keep the others from being done.
+    let outcomes: Vec<_> = stream::iter(each).buffered(PRODUCTS_AT_ONCE).collect().await;
+    Ok(outcomes.into_iter().collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 async fn cancel_in(listing: Arc<Listing>, upkeep: &Arc<Upkeep>, user: &UserId) -> Result<Vec<OrderId>, SaleError> {
@@ -36,6 +38,10 @@ async fn cancel_in(listing: Arc<Listing>, upkeep: &Arc<Upkeep>, user: &UserId) -
     let (home, timeout) = (&product.segments.home_of(user).stored, product.resources().options.request_timeout);
     loop {
         let page = by_deadline(Instant::now() + timeout, home.orders_of_one(user, from)).await?;
+        // The page may hold orders that were made after an unblocking.
+        if !product.resources().blocked.contains(user) {
+            return Ok(cancelled);
+        }
         from = page.last().and_then(|oldest| oldest.previous);
         for order in page.into_iter().filter(|order| matches!(order.status, Status::Held | Status::Waiting)) {
             upkeep.announced(&listing).await;

@@ -7,7 +7,7 @@ use arc_swap::ArcSwapOption;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::{Instant, timeout};
 
-use crate::ledger::{Order, Places, Prospect};
+use crate::ledger::{Order, Places, Prospect, Units};
 use crate::sale::error::SaleError;
 use crate::sale::segments::{Progress, Segments};
 use crate::store::Ack;
@@ -62,9 +62,12 @@ impl PlaceCounter {
             let _counted = timeout(PATIENCE, self.counting.lock()).await;
         }
         let (latest, variant) = (lasts(GRACE)?, order.units.variants().next()?);
-        let ahead = latest.count.as_ref()?.places.ahead_of(variant, rank);
+        let variants = self.segments.rules.variants();
+        let stocks = variants.demand(&Units::of(variant, 1));
+        let ahead_in = |places: &Places| variants.takers_of(&stocks).map(|it| places.ahead_of(it, rank)).sum::<u64>();
+        let ahead = ahead_in(&latest.count.as_ref()?.places);
         let seconds = latest.earlier.first().and_then(|(then, count)| {
-            let gained = count.places.ahead_of(variant, rank).checked_sub(ahead).filter(|gained| *gained > 0)?;
+            let gained = ahead_in(&count.places).checked_sub(ahead).filter(|gained| *gained > 0)?;
             Some(((ahead + 1) * then.elapsed().as_millis() as u64).div_ceil(1_000 * gained))
         });
         Some(Prospect { ahead, seconds })

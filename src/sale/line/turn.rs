@@ -11,7 +11,7 @@ use tokio::sync::MutexGuard;
 use tokio::time::Instant;
 
 use super::LineServer;
-use crate::ledger::{Command, Outcome, Refusal, Scope, Turn, Units, VariantIndex};
+use crate::ledger::{Command, Outcome, Refusal, Scope, StockIndex, Turn, Units, VariantIndex};
 use crate::lock::{self, Guard, Lock};
 use crate::random;
 use crate::sale::deadline::by_deadline;
@@ -73,17 +73,21 @@ impl LineServer {
     }
 
     async fn refusal(&self, units: &Units, yields: bool) -> Result<Option<Clearance<'static>>, SaleError> {
+        let takers: Vec<VariantIndex> = self.segments.rules.get(|rules| rules.variants.takers_of(units).collect());
+        let pools: Vec<StockIndex> =
+            self.segments.rules.get(|it| it.variants.pools_of(takers.iter().copied()).collect());
         // Count the stock before looking at the line. If no entry waits afterwards, none has a claim on those units.
-        let proof = self.proofs.since(Instant::now(), Scope::of(units.variants())).await?;
+        let proof = self.proofs.since(Instant::now(), Scope::of(units.variants().chain(takers).chain(pools))).await?;
         if yields && !proof.rules.has_closed_its_line() {
             let rules = &proof.rules;
-            let competes = |variant: &VariantIndex| {
-                let demand = rules.variants.demand(&Units::of(*variant, 1));
-                demand.variants().any(|stock| units.get(stock) > 0) && rules.missed_since(*variant).is_none()
-            };
-            let any_entry = rules.variants.indexes().filter(competes).map(|it| (it, rules.largest_entry(it))).collect();
-            if let Some(head) = self.segments.fitting_lanes(&any_entry, &proof.rules, Ack::Barrier).await?.first() {
-                return Ok(Some(Clearance::MustWait(head.lane.variant)));
+            let rivals = rules.variants.takers_of(units).filter(|variant| could_use(*variant, units, &proof));
+            let any_entry = rivals.map(|it| (it, rules.largest_entry(it))).collect();
+            if let Some(head) = self.segments.fitting_lanes(&any_entry, rules, Ack::Barrier).await?.first() {
+                // A buyer must not learn the name of a hidden variant.
+                let (variant, taken) = (head.lane.variant, rules.variants.demand(&Units::of(head.lane.variant, 1)));
+                let shared = taken.variants().find(|stock| units.get(*stock) > 0);
+                let named = shared.filter(|_| rules.variants.is_staff_only(variant)).unwrap_or(variant);
+                return Ok(Some(Clearance::MustWait(named)));
             }
         }
         Ok(proof.lack(units).map(|_| Clearance::Lacking(proof)))
@@ -116,6 +120,18 @@ impl LineServer {
         let fenced = try_join_all(fences).await?;
         if fenced.iter().all(|served| served.outcome == Outcome::Fenced { epoch }) { Ok(epoch) } else { Err(OVERTAKEN) }
     }
+}
+
+/// Whether an entry for this variant has a claim on these units. It has none on a pool while the line would pass it over
+/// for other variants: while it is not on sale, or lacks a stock that the units are not of.
+fn could_use(variant: VariantIndex, units: &Units, proof: &Proof) -> bool {
+    let (rules, is_of_its_own_stock) = (&proof.rules, units.get(variant) > 0);
+    let is_stopped = rules.variants.at(variant).is_some_and(|it| it.paused || it.opens_at > Some(proof.now()));
+    let lacks = |(stock, each): (StockIndex, u64)| {
+        units.get(stock) == 0 && proof.levels.get(&stock).is_some_and(|levels| levels.available < each)
+    };
+    let is_passed_over = is_stopped || rules.variants.demand(&Units::of(variant, 1)).iter().any(lacks);
+    rules.missed_since(variant).is_none() && (is_of_its_own_stock || !is_passed_over)
 }
 
 pub fn unavailable(error: lock::Error) -> SaleError {

@@ -2,7 +2,7 @@
 
 use tokio::time::Instant;
 
-use crate::ledger::{Amendment, Change, Command, Order, OrderId, Outcome, Refusal, Wish};
+use crate::ledger::{Change, Command, Order, OrderId, Outcome, Refusal, Units, Wish};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::views::{OrderView, order_view};
@@ -36,26 +36,23 @@ pub async fn change(
     deadline: Instant,
 ) -> Result<OrderView, SaleError> {
     let segment = product.segments.get(id.segment).ok_or(SaleError::ORDER_NOT_FOUND)?;
-    if let (Wish::Amend(Amendment { by_admin: false, .. }), Some(order)) = (wish, seen)
-        && product.is_blocked(&order.user, deadline).await?
-    {
-        return Err(Refusal::UserBlocked.into());
+    let mut wish = wish.clone();
+    let mut added = Units::default();
+    if let (Wish::Amend(amendment), Some(order)) = (&mut wish, seen) {
+        amendment.is_blocked = product.is_blocked(&order.user, deadline).await?;
+        added = amendment.units.as_ref().map(|units| units.beyond(&order.units)).unwrap_or_default();
     }
-    let change = Change { key: id.key, seen: seen.clone(), wish: wish.clone(), pinned: None, turn: None };
+    let is_a_confirm = matches!(wish, Wish::Confirm(_));
+    let change = Change { key: id.key, seen: seen.clone(), wish, pinned: None, turn: None };
     match product.line.run_in_turn(product.attempt(segment, Command::Change(change.into()), deadline)).await? {
         Outcome::Changed(order) | Outcome::Unchanged(order) => Ok(order_view(product, id.segment, order)),
         Outcome::Overtaken => {
             Err(SaleError::OutcomeUnknown("its commit got no answer, and the order has changed since".into()))
         }
-        Outcome::Refused(Refusal::SoldOut { .. } | Refusal::NotEnoughStock { .. })
-            if matches!(wish, Wish::Confirm(_)) =>
-        {
+        Outcome::Refused(Refusal::SoldOut { .. } | Refusal::NotEnoughStock { .. }) if is_a_confirm => {
             Err(Refusal::NotRevivable("its units are no longer there").into())
         }
-        Outcome::Refused(refusal) => {
-            let items = if let Wish::Amend(amendment) = wish { amendment.units.clone() } else { None };
-            Err(product.rules.name_its_goods(refusal, &items.unwrap_or_default()))
-        }
+        Outcome::Refused(refusal) => Err(product.rules.name_its_goods(refusal, &added)),
         other => unreachable!("a change of an order ended in {other:?}"),
     }
 }

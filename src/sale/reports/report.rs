@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use crate::ledger::{Figures, Scope, Summing, TimeStep, Timestamp, VariantId};
+use crate::ledger::{Figures, Scope, State, Summing, TimeStep, Timestamp, VariantId};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::pages_up_to;
@@ -51,7 +51,7 @@ pub async fn report(product: &Product) -> Result<SaleReport, SaleError> {
     let has_none = if shown.variants.is_empty() {
         shown.available == 0
     } else {
-        shown.variants.iter().all(|it| it.available == 0)
+        shown.variants.iter().all(|it| it.available == 0 || (it.state == State::Closed && shown.state != State::Closed))
     };
     Ok(SaleReport {
         first_order_at: summing.first_order_at,

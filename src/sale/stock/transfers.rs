@@ -1,7 +1,7 @@
 //! Bringing stock to buyers whose home segment is short.
 //!
 //! An instance serves all of its short buyers in one round of transfers, from one plan. Instances seldom want the same
-//! units, so their rounds run side by side. Once a buyer's units have twice gone to somebody else, their round takes a
+//! units, so their rounds run side by side. Once a buyer's units have gone to somebody else, their round takes a
 //! lock, so that two instances do not keep splitting the units that one cart needs. Safety rests on escrow and not on
 //! that lock, so the transfers go ahead without the lock if they must.
 
@@ -33,9 +33,6 @@ const STEP_PATIENCE: Duration = Duration::from_millis(500);
 /// Keeps rounds that find nothing to move from spinning.
 const IDLE_PAUSE: Duration = Duration::from_millis(10);
 
-/// After this many deliveries that fell short, a buyer's round takes the lock.
-const DELIVERIES_WITHOUT_THE_LOCK: u32 = 2;
-
 pub enum Supply {
     Delivered(Delivery),
     /// A proof shows that the whole product lacks the units.
@@ -57,6 +54,13 @@ struct Waiter {
     units: Units,
     earlier_deliveries: u32,
     reply: oneshot::Sender<Result<Supply, SaleError>>,
+}
+
+impl Waiter {
+    /// A single unit that went elsewhere was sold, but several may only have been split, and can be again.
+    fn is_contested(&self) -> bool {
+        self.earlier_deliveries >= if self.units.total() == 1 { 2 } else { 1 }
+    }
 }
 
 impl Transfers {
@@ -92,7 +96,7 @@ impl Transfers {
         let mut waiters: Vec<Waiter> = Vec::new();
         while !waiters.is_empty() || self.waiting.has_work() {
             waiters.extend(self.waiting.take_up_to(usize::MAX));
-            let is_contested = waiters.iter().any(|waiter| waiter.earlier_deliveries >= DELIVERIES_WITHOUT_THE_LOCK);
+            let is_contested = waiters.iter().any(Waiter::is_contested);
             let guard = OptionFuture::from(is_contested.then(|| self.lock.acquire_within(LOCK_PATIENCE))).await;
             waiters.retain(|waiter| !waiter.reply.is_closed());
             let (met, unmet, transfers) = self.plan(waiters).await;

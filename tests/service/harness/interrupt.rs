@@ -1,7 +1,7 @@
 use seckill::sandbox::{Proxy, Stopped};
 
-/// Only the call for a segment's books has seven keys and no argument but its mark.
-pub const SUMMARY_CALL: &str = "*11\r\n$7\r\nEVALSHA";
+/// Only the call for a segment's books has seven keys and no argument but its mark and the size of a page.
+pub const SUMMARY_CALL: &str = "*12\r\n$7\r\nEVALSHA";
 
 /// Runs `request` until it first sends `text`, and keeps that from the server.
 pub async fn stop_at(proxy: &Proxy, request: impl Future, text: &str) -> Stopped {

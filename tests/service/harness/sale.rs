@@ -118,6 +118,13 @@ impl<'a> Sale<'a> {
         users.into_iter().flatten().collect()
     }
 
+    /// The lock that a transfer to this user takes, in a product of two segments with a unit in each.
+    pub async fn donors_lock(&self, user: &str) -> String {
+        let order = self.buy(user, 1).await.expect("created");
+        self.cancel(&order, json!({"refund": true})).await.expect("ok");
+        super::key_of(&self.segments().await[usize::from(order.body["segment"] == 0)], "lock")
+    }
+
     /// At rest: the counts are as expected, they match the orders, and the audit agrees.
     pub async fn check_stock(&self, expected: Value) {
         let (product, orders) = (self.read("").await, self.orders().await);
