@@ -111,6 +111,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
     ("twin-is-told-to-wait", 1_377), // A change is told `must_wait` though its twin has made it.
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
+    ("unfinished-creation-is-forgotten", 888), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 96), // A commit without an answer is said to have done nothing.
     ("unwanted-commits-come-back", 72), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 216), // A variant sells while it is paused, or after its close.

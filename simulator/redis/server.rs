@@ -56,7 +56,7 @@ impl Server {
         let (loading, clustered) = (u8::from(self.state == State::Loading), u8::from(self.map.is_some()));
         let ([run, id], has_a_log) = (self.ids(), u8::from(!self.has_no_log));
         let uptime = self.started_at.map_or(86_400, |at| trace::elapsed_ms() / 1_000 - at / 1_000);
-        let mut text = format!("run_id:{run}\r\nuptime_in_seconds:{uptime}\r\naof_enabled:{has_a_log}\r\n");
+        let mut text = format!("# Server\r\nrun_id:{run}\r\nuptime_in_seconds:{uptime}\r\naof_enabled:{has_a_log}\r\n");
         text += &format!("loading:{loading}\r\ncluster_enabled:{clustered}\r\nrole:{role}\r\nmaster_replid:{id}\r\n");
         for (index, (replica, is_online)) in links.enumerate() {
             let state = if is_online { "online" } else { "wait_bgsave" };

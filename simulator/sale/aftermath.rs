@@ -1,6 +1,7 @@
 //! Judges a sale whose Redis has forgotten: it has healed, or it is halted and can be restored.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -111,6 +112,7 @@ async fn check_it_stands_still(shop: &Shop) {
 
 /// From any backup that was made during the sale, if there is one.
 async fn restore(shop: &Shop, old_cursor: &str, all_have_lived: bool) {
+    shop.is_being_restored.store(true, Relaxed);
     let (told, left) = (told(shop), shop.settle_with(Request::Export, "?partial=true").await);
     let mut backups = shop.calls.borrow().clone();
     backups.retain(|call| call.request == Request::Backup && call.succeeded());

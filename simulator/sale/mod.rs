@@ -179,7 +179,16 @@ pub async fn run(seed: u64) {
     stage.world.borrow_mut().servers.iter_mut().for_each(|server| server.has_no_log = has_no_log);
     let extras = setting::draw_extras(seed);
     extras.add_to(&mut product);
-    let shop = Shop { stage, product, cast, extras, request_timeout, calls, writes_begun };
+    let shop = Shop {
+        stage,
+        product,
+        cast,
+        extras,
+        request_timeout,
+        calls,
+        writes_begun,
+        is_being_restored: Default::default(),
+    };
 
     let webhooks = OptionFuture::from(shop.cast.has_webhooks.then(|| Webhooks::operate(&shop)));
     let crowd = join_all((0..shop.cast.shoppers).map(|name| shop.shopper(name)));

@@ -1,6 +1,8 @@
 //! Sends requests to the instances, and records each with its answer.
 
 use std::cell::RefCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use seckill::sandbox::simulation::Instance;
@@ -31,6 +33,8 @@ pub struct Shop {
     pub calls: RefCell<Vec<Call>>,
     /// The shoppers' writes, also those that are still under way, which a twin can then race.
     pub writes_begun: RefCell<Vec<Request>>,
+    /// A restore keeps only the newest version of each order, so the earlier ones can no longer be told.
+    pub is_being_restored: Arc<AtomicBool>,
 }
 
 impl Shop {

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -52,6 +53,7 @@ impl Webhooks {
     fn start_sinks(&mut self, shop: &Shop) {
         for (machine, instance) in shop.stage.all_processes() {
             let (taken, (url, share_refused)) = (Arc::clone(&self.taken), self.url);
+            let is_being_restored = Arc::clone(&shop.is_being_restored);
             let receive = move |body: &str| {
                 let is_taken = !dice::chance(share_refused);
                 let order = serde_json::from_str::<Value>(body).expect("JSON")["data"].take();
@@ -60,7 +62,8 @@ impl Webhooks {
                 if is_taken {
                     let mut taken = taken.lock();
                     let last = taken.entry(id.into()).or_default();
-                    demand!(version <= *last + 1, "each order's webhooks come in order", "after {last} came {order}");
+                    let is_next = version <= *last + 1 || is_being_restored.load(Relaxed);
+                    demand!(is_next, "each order's webhooks come in order", "after {last} came {order}");
                     *last = version.max(*last);
                 }
                 (dice::ms(0..dice::pick(&[5, 300])), is_taken)

@@ -38,8 +38,8 @@ pub enum SaleError {
     Busy(&'static str),
     #[error("{0}")]
     Unavailable(String),
-    #[error("segment {segment} of product `{product}` is missing from Redis")]
-    SegmentMissing { product: ProductId, segment: SegmentIndex },
+    #[error("segment {segment} of product `{product}` is missing from Redis{}", if *.is_halted { ", and the product is halted until it is restored" } else { "" })]
+    SegmentMissing { product: ProductId, segment: SegmentIndex, is_halted: bool },
     /// Until the product has been healed or halted.
     #[error("Redis has lost writes of product `{0}`, and the instances try to put them back")]
     Forgotten(ProductId),

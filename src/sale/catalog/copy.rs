@@ -38,6 +38,8 @@ pub struct Catalog {
     unreadable: Mutex<HashSet<Vec<u8>>>,
     /// The latest first.
     pub(super) deletions: Mutex<VecDeque<Arc<Blueprint>>>,
+    /// The creations that this instance began and could not finish, the latest first.
+    pub(super) unfinished: Mutex<VecDeque<Record>>,
     additions: mpsc::UnboundedSender<Weak<Listing>>,
 }
 
@@ -65,8 +67,8 @@ impl Known {
 impl Catalog {
     /// Each listing that is added to the copy is sent to `additions`.
     pub fn new(resources: &Arc<Resources>, additions: mpsc::UnboundedSender<Weak<Listing>>) -> Self {
-        let ((known, unreadable, deletions), fetches) = (Default::default(), SharedReads::new(resources));
-        Self { resources: Arc::clone(resources), known, fetches, unreadable, deletions, additions }
+        let ((known, unreadable, deletions, unfinished), fetches) = (Default::default(), SharedReads::new(resources));
+        Self { resources: Arc::clone(resources), known, fetches, unreadable, deletions, unfinished, additions }
     }
 
     pub fn cached(&self, name: &Name) -> Option<Arc<Listing>> {

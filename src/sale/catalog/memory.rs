@@ -12,6 +12,7 @@ use crate::sale::error::SaleError;
 use crate::sale::terms::Blueprint;
 
 const DELETIONS_REMEMBERED: usize = 100;
+const UNFINISHED_REMEMBERED: usize = 100;
 
 impl Catalog {
     /// Fails if Redis has forgotten some of what the copy knew under this name. `found` was read through the barrier.
@@ -38,6 +39,7 @@ impl Catalog {
     pub fn note_deletion(&self, blueprint: &Arc<Blueprint>) {
         let is_it = |listing: &Arc<Listing>| listing.blueprint.edition() == blueprint.edition();
         self.cached(&Name::Creation(blueprint.creation)).filter(is_it).inspect(|listing| self.drop_listing(listing));
+        self.unfinished.lock().retain(|record| record.creation() != blueprint.creation);
         let mut deletions = self.deletions.lock();
         if !deletions.iter().any(|known| known.edition() == blueprint.edition())
             && !planted!("deletion-is-not-witnessed")
@@ -45,6 +47,21 @@ impl Catalog {
             deletions.push_front(Arc::clone(blueprint));
             deletions.truncate(DELETIONS_REMEMBERED);
         }
+    }
+
+    /// Some of its segments may have been made. If Redis forgot the record, nothing would lead to their keys.
+    pub fn note_unfinished(&self, record: &Record) {
+        let mut unfinished = self.unfinished.lock();
+        unfinished.retain(|known| known.creation() != record.creation());
+        unfinished.push_front(Record::unstored(Arc::clone(&record.blueprint), record.rules.clone(), record.phase));
+        unfinished.truncate(UNFINISHED_REMEMBERED);
+    }
+
+    /// Once a product is listed, its listing is the better witness.
+    pub fn unfinished_creations(&self) -> Vec<Record> {
+        let mut unfinished = self.unfinished.lock();
+        unfinished.retain(|record| self.cached(&Name::Creation(record.creation())).is_none());
+        unfinished.iter().cloned().collect()
     }
 
     pub fn deletions(&self) -> Vec<Arc<Blueprint>> {

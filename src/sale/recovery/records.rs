@@ -31,7 +31,8 @@ impl Healer {
     /// The deletions go first, since one may free the id of a product that is to be put back.
     pub(super) async fn put_back_the_catalog(&self) -> Result<(), SaleError> {
         let (deleted, mut listings) = (self.catalog.deletions(), self.catalog.listings());
-        if deleted.is_empty() && listings.is_empty() {
+        let unfinished = self.catalog.unfinished_creations();
+        if deleted.is_empty() && listings.is_empty() && unfinished.is_empty() {
             return Ok(());
         }
         let notes: Vec<_> = deleted.iter().map(|blueprint| stored::deletion_call(blueprint.edition())).collect();
@@ -54,7 +55,12 @@ impl Healer {
             self.catalog.resources.witness.suspect(listing.blueprint.creation);
             self.put_back_record(&listing).await.map(drop)
         };
-        stream::iter(listings).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, put_back).await
+        stream::iter(listings).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, put_back).await?;
+        // Upkeep finishes these. None is stored if its id is taken, or if it has been deleted.
+        for record in unfinished.iter().filter(|record| record_of(record.id()).is_none()) {
+            stored::swap(&self.store, record, Some(record), None).await?;
+        }
+        Ok(())
     }
 
     /// A record is put back whole, so one that nobody has does not hold up the others.

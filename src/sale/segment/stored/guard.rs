@@ -43,7 +43,11 @@ impl Stored {
     /// A missing segment must never be read as an empty one.
     pub fn missing(&self) -> SaleError {
         self.raise_alarm();
-        SaleError::SegmentMissing { product: self.blueprint.id.clone(), segment: self.index }
+        SaleError::SegmentMissing {
+            product: self.blueprint.id.clone(),
+            segment: self.index,
+            is_halted: self.rules.is_halted(),
+        }
     }
 
     /// Takes apart the reply of `if_whole`.
