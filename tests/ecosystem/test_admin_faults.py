@@ -165,7 +165,7 @@ def test_the_operator_sees_a_halt_with_its_cause_and_a_remedy_that_works(page, d
     redis(segment["node"], "DEL", segment["stock_key"].removesuffix("stock") + "users")
     with pytest.raises(AssertionError, match="unavailable"):
         demo.buy(sale, "bo")
-    until("the halt", lambda: demo.product(sale)["state"] == "halted")
+    until("the halt", lambda: demo.call("GET", "products", state="halted", partial="true")["products"])
 
     open_admin(page, demo, "operations")
     link(page, sale).click()
@@ -223,8 +223,18 @@ def test_with_a_primary_killed_each_view_says_what_it_cannot_read_and_then_recov
     expect(page.get_by_text("This list may be incomplete")).to_be_visible()
     open_admin(page, demo, f"sales/{sale}/report")
     expect(page.get_by_text("The report cannot be made now.")).to_be_visible()
+    button(page, "Download orders").click()
+    with page.expect_download() as download:
+        button(page, "Download what can be read").click()
+    assert download.value.suggested_filename == f"{sale}-orders-incomplete.csv"
+    link(page, "Overview").click()
+    begin_restock(page, "10")
+    expect(dialog(page).get_by_role("alert")).to_contain_text("Not done.")
 
     redis(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+    expect(page.get_by_text("Some stock is out of reach.")).to_have_count(0)
+    agree(page, "adds 10 units", "Change the stock")
+    assert demo.product(sale)["total"] == 40
     link(page, "Live").click()
     expect(page.locator(".node:not(.down)")).to_have_count(3)
     button(page, "Run the audit").click()

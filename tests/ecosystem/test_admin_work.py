@@ -41,7 +41,7 @@ def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
     lines = [f"staff-{place} {scopes} {token}\n" for place, (scopes, token) in enumerate(TOKENS.items())]
     (folder / "tokens").write_text("".join(lines))
-    with Demo(folder, "--admin-tokens", "tokens", "--request-timeout", "5s") as demo:
+    with Demo(folder, "--admin-tokens", "tokens") as demo:
         yield demo
 
 
@@ -97,7 +97,13 @@ def test_a_merchandiser_creates_a_sale_with_pools_a_line_and_a_window_in_their_o
     button(page, "Restock hall").click()
     field(page, "Units").fill("40")
     agree(page, "from 1,000 to 1,040", "Change the stock")
-    expect(column(page, "Available")).to_have_text(["260", "100", "1,040"])
+    button(page, "Add a variant").click()
+    fill(dialog(page), {"Name": "pair", "Takes from hall": "2"})
+    agree(page, "It sells from its pools", "Add the variant")
+    button(page, "Add a pool").click()
+    field(dialog(page), "Name").fill("balcony")
+    agree(page, "adds the pool balcony", "Add the pool")
+    expect(column(page, "Available")).to_have_text(["260", "100", "520", "1,040", "0"])
 
 
 def test_a_spreadsheet_shows_what_it_will_make_and_names_its_doubts(page, demo):
@@ -155,7 +161,12 @@ def test_a_merchandiser_finds_steers_and_deletes_a_sale(page, demo):
 
     link(page, "Settings").click()
     field(page, "Limit per account").fill("3")
+    field(page, "Presale codes").fill("FANS2099\nabc")
     demo.call("PATCH", "products", sale, body={"hold_seconds": 77})
+    button(page, "Review the changes").click()
+    agree(page, "FANS2099, abc", "Save the changes")
+    expect(field(page, "Presale codes")).to_have_attribute("aria-invalid", "true")
+    field(page, "Presale codes").clear()
     button(page, "Review the changes").click()
     agree(page, "3 unitsWas: None", "Save the changes")
     changed = demo.product(sale)
@@ -243,7 +254,23 @@ def test_support_confirms_a_late_payment_and_cannot_cancel_what_was_paid_meanwhi
     button(page, "Confirm a late payment").click()
     agree(page, "taken from the stock again", "Confirm the order")
     expect(status(page)).to_have_text("Confirmed")
-    assert demo.product(sale)["sold"] == 2
+    button(page, "Edit the note").click()
+    field(page, "Note").fill("Paid by transfer")
+    agree(page, "The buyer does not", "Save the note")
+    assert (demo.product(sale)["sold"], demo.call("GET", "orders", late)["metadata"]) == (
+        2,
+        {"note": "Paid by transfer"},
+    )
+
+
+def test_support_sees_an_entrys_place_and_cancels_it(page, demo):
+    sale = demo.create(stock=0, limit_per_user=1, line={})
+    _, second = (order_of(demo, sale, user) for user in ["kim", "lou"])
+    open_admin(page, demo, f"orders/{second}", TOKENS["read,orders"])
+    expect(page.get_by_text("In line, with about 1 ahead.")).to_be_visible()
+    button(page, "Cancel the order").click()
+    agree(page, "lou loses this place in line", "Cancel it")
+    expect(page.locator(".history b")).to_have_text(["Entered the line", "Cancelled"])
 
 
 def test_support_blocks_a_pasted_list_and_unblocks_one(page, demo):

@@ -2,7 +2,8 @@
 // Calls the service's public API with the staff's token.
 import { token } from "./session.js";
 
-const PATIENCE_MS = 15_000;
+/** A block that cancels orders takes longer than the service's request timeout. */
+const PATIENCE_MS = 30_000;
 /** For a report, an audit or an export, which read every order of a sale. */
 export const LONG_PATIENCE_MS = 600_000;
 

@@ -52,8 +52,12 @@ export function span(seconds) {
 /** @type {(from: string, to: string) => string} */
 export const spanBetween = (from, to) => span((Date.parse(to) - Date.parse(from)) / 1000);
 
-/** @type {(text: string) => string} */
-export const sentence = (text) => text.replace(/^./, (first) => first.toUpperCase()).replace(/\.?$/, ".");
+/** @type {(text: string) => string} The service writes in lower case, and quotes with backticks. */
+export const sentence = (text) =>
+  text
+    .replace(/^./, (first) => first.toUpperCase())
+    .replace(/`([^`]*)`/g, "“$1”")
+    .replace(/\.?$/, ".");
 
 /** @param {import("./shapes.js").Order} order */
 export const itemsOf = ({ items, quantity }) =>

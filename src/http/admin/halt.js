@@ -21,7 +21,7 @@ export function haltNotice(id) {
       "ol",
       element(
         "li",
-        "Restore it from the PostgreSQL sink's table, from a backup, or with both flags from both:",
+        "Restore it from the PostgreSQL sink's table, or from a backup. You can give both:",
         restore('--postgres "$SECKILL_POSTGRES"'),
         restore("--from backup.jsonl"),
       ),

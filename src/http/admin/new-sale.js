@@ -40,7 +40,6 @@ export function newSaleView() {
 
 /** @type {(form: HTMLFormElement, id: string, settings: any) => void} */
 function review(form, id, settings) {
-  const startsNow = !settings.opens_at || Date.parse(settings.opens_at) <= Date.now();
   confirmChange({
     title: `Create ${id}?`,
     verb: "Create the sale",
@@ -52,12 +51,20 @@ function review(form, id, settings) {
       label: `Create ${id}`,
       done: `Created ${id}.`,
       effect: [
-        element("p", startsNow ? "It goes on sale as soon as you create it." : "It goes on sale at its opening."),
+        element("p", element("strong", startOf(settings))),
         facts([...describeStock(settings), ...describeRules(settings)]),
       ],
       requests: [{ method: "PUT", address: path`products/${id}`, body: settings }],
     }),
   });
+}
+
+/** @param {{opens_at?: string, closes_at?: string}} settings */
+function startOf({ opens_at = "", closes_at = "" }) {
+  if (Date.parse(closes_at) <= Date.now()) return "Its close has already passed, so nobody will be able to order.";
+  return Date.parse(opens_at) > Date.now()
+    ? "It goes on sale at its opening."
+    : "It goes on sale as soon as you create it.";
 }
 
 /**

@@ -26,7 +26,7 @@ export function operationsView({ signal }) {
     title: "Operations",
     content: [
       heading("Operations", { about: "Open a sale for its segments, its orders a second and its audit." }),
-      card("Halted sales", aside("Each one's page has its remedy"), salesIn("halted", "No sale is halted.")),
+      card("Halted sales", null, salesIn("halted", "No sale is halted.")),
       card("On sale now", null, salesIn("open", "Nothing is on sale.")),
       card("Sinks", aside("They copy orders to your database or webhook"), sinks),
     ],

@@ -132,6 +132,7 @@ function changeItems(order, product) {
     fieldsByCode: { sold_out: at, not_enough_stock: at, limit_reached: at, must_wait: "force" },
     plan(read) {
       const wanted = readItems(read, product);
+      if (itemsOf({ ...order, ...wanted }) === itemsOf(order)) read.reject(at, "This is what the order has now.");
       const fewer = order.status === "confirmed" ? order.quantity - wanted.quantity : 0;
       const units = wanted.items ? { items: wanted.items } : { quantity: wanted.quantity };
       const body = { ...units, version: order.version, refund: fewer > 0, force: read.isChecked("force") };

@@ -5,6 +5,7 @@ import { get, Problem, path, withQuery } from "./api.js";
 import { element } from "./dom.js";
 import { selectField, textField } from "./fields.js";
 import { filteredList } from "./filter-form.js";
+import { faultOfId } from "./form-reader.js";
 import { itemsOf, moment } from "./format.js";
 import { pagedList, ROWS_AT_A_TIME } from "./paged-list.js";
 import { emptyState, heading, link, name, STATUSES, statusBadge, table } from "./parts.js";
@@ -76,10 +77,11 @@ function searchesFor({ q, by, key, status }, sale) {
     return { rows: page.orders, next: page.next };
   };
   if (!q) return [search({})];
+  const searchById = faultOfId(q) ? () => async () => ({ rows: [] }) : search;
   /** @type {Record<string, Search>} */
   const searches = {
-    account: search({ user_id: q }),
-    reference: search({ reference: q }),
+    account: searchById({ user_id: q }),
+    reference: searchById({ reference: q }),
     payment: search({ [`metadata.${key || USUAL_PAYMENT_KEY}`]: q }),
   };
   if (by) return [searches[by]];

@@ -16,7 +16,12 @@ const COUNT_COLUMNS = [countColumn("Sold", "sold"), countColumn("Held", "held"),
 /** @type {import("./sale.js").TabMaker} */
 export function overviewTab() {
   const content = element("div.stack");
+  let drawn = "";
   const update = (/** @type {Product} */ product) => {
+    // Hundreds of variants take a phone a while to draw, and most readings differ only in their time.
+    const reading = JSON.stringify({ ...product, server_time: null });
+    if (reading === drawn) return;
+    drawn = reading;
     const canChange = may("products") && product.state !== "halted";
     redraw(
       content,

@@ -13,8 +13,6 @@ import { button, card, countColumn, emptyState, legend, loading, name, notice, t
 
 /** More would be thinner than a pixel or two on a phone. */
 const MOST_COLUMNS = 80;
-/** Fewer would be slabs. */
-const FEWEST_COLUMNS = 12;
 
 /** @type {import("./sale.js").TabMaker} */
 export function reportTab(_visit, id) {
@@ -57,6 +55,7 @@ function partsOf(report) {
 
 /** @param {Report} report */
 function tilesOf({ first_order_at, sold_out_at, orders, entries, sold, expired, cancelled, refunded, refused }) {
+  const givenUp = Object.entries({ expired, cancelled, refunded }).filter(([, units]) => units > 0);
   const soldOut = first_order_at && sold_out_at;
   return tiles([
     { label: "Units sold", value: number(sold), note: `${counted(orders, "order")} placed` },
@@ -65,12 +64,13 @@ function tilesOf({ first_order_at, sold_out_at, orders, entries, sold, expired, 
       value: soldOut ? element("span.words", spanBetween(first_order_at, sold_out_at)) : "No",
       note: soldOut && `on ${exactMoment(sold_out_at)}`,
     },
-    entries > 0 && { label: "Entries", value: number(entries), note: "joined the line" },
-    { label: "Turned away", value: number(refused), note: "tries that found no stock, roughly" },
+    entries > 0
+      ? { label: "Entries", value: number(entries), note: "joined the line" }
+      : { label: "Turned away", value: number(refused), note: "tries found no stock" },
     {
       label: "Units given up",
       value: number(expired + cancelled + refunded),
-      note: `${number(expired)} expired, ${number(cancelled)} cancelled, ${number(refunded)} refunded`,
+      note: givenUp.map(([how, units]) => `${number(units)} ${how}`).join(", "),
     },
   ]);
 }
@@ -82,7 +82,7 @@ function timelineCard({ timeline, timeline_seconds }) {
   const seconds = timeline_seconds * Math.ceil(stepCount / MOST_COLUMNS);
   const placeOf = (/** @type {number} */ time) => Math.floor((time - start) / (1000 * seconds));
   // The API leaves out the steps without orders, and a chart must show them.
-  const steps = Array.from({ length: Math.max(placeOf(last) + 1, FEWEST_COLUMNS) }, (_, place) => ({
+  const steps = Array.from({ length: placeOf(last) + 1 }, (_, place) => ({
     at: start + 1000 * seconds * place,
     orders: 0,
     units: 0,
@@ -118,23 +118,25 @@ function timelineCard({ timeline, timeline_seconds }) {
 
 /** @type {(report: Report, variants: (Tally & {id: string})[]) => Node} */
 function demandCard(report, variants) {
-  const most = Math.max(...variants.map(({ sold, refused }) => sold + refused));
-  const bar = (/** @type {Tally} */ { sold, refused }) =>
+  // A line turns nobody away. Its unmet demand is the entries that never became orders.
+  const unmetOf = (/** @type {Tally} */ { refused, entries, orders }) => refused + Math.max(0, entries - orders);
+  const unmet = report.entries > 0 ? "Entries not served" : "Turned away";
+  const most = Math.max(...variants.map((variant) => variant.sold + unmetOf(variant)));
+  const bar = (/** @type {Tally} */ variant) =>
     element(
       "span.bar.bare",
-      { role: "img", "aria-label": `${number(sold)} sold, ${number(refused)} turned away` },
-      element("i.sold", { style: `width: ${share(sold, most)}` }),
-      element("i.refused", { style: `width: ${share(refused, most)}` }),
+      { role: "img", "aria-label": `Sold: ${number(variant.sold)}. ${unmet}: ${number(unmetOf(variant))}` },
+      element("i.sold", { style: `width: ${share(variant.sold, most)}` }),
+      element("i.unmet", { style: `width: ${share(unmetOf(variant), most)}` }),
     );
   return card(
     "Demand by size",
-    legend(["sold", "Sold"], ["refused", "Turned away"]),
+    legend(["sold", "Sold"], ["unmet", unmet]),
     table(variants, [
       { label: "Variant", cell: ({ id }) => name(id) },
       { label: "Demand", kind: "wide", cell: bar },
       countColumn("Sold", "sold"),
-      countColumn("Turned away", "refused"),
-      report.entries > 0 && countColumn("Entries", "entries"),
+      report.entries > 0 ? countColumn("Entries", "entries") : countColumn("Turned away", "refused"),
       countColumn("Orders", "orders"),
       countColumn("Expired", "expired"),
       countColumn("Cancelled", "cancelled"),

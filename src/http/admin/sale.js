@@ -85,6 +85,6 @@ function nextEventOf({ state, paused, opens_at, closes_at, server_time }) {
 function faultsOf({ id, state, lost_segments }) {
   if (state === "halted") return haltNotice(id);
   if (!lost_segments) return null;
-  const cause = `${counted(lost_segments.length, "segment")} of this sale cannot be read, and the counts leave that out.`;
+  const cause = `${counted(lost_segments.length, "segment")} of this sale cannot be read, so the counts are too low.`;
   return notice("warning", "Some stock is out of reach.", cause);
 }

@@ -83,7 +83,7 @@ async function readSheet(sheet, read) {
 
 /** @param {Reading} reading */
 function verdictOf({ variants, notes, errors }) {
-  const item = (/** @type {Remark} */ { line, text }) => element("li", line ? `Line ${line}: ${text}` : sentence(text));
+  const item = (/** @type {Remark} */ { line, text }) => element("li", sentence(line ? `line ${line}: ${text}` : text));
   const units = variants.reduce((sum, { stock }) => sum + (stock ?? 0), 0);
   const sums = `${counted(variants.length, "variant")} with ${counted(units, "unit")} in all.`;
   return [
