@@ -384,6 +384,7 @@ def test_every_view_fits_a_phone_meets_wcag_aa_and_shows_markup_as_text(page, de
         expect(page.get_by_role("main")).to_contain_text(text)
         check_fits_and_meets_wcag_aa(page)
     button(page, "Change items").click()
+    field(dialog(page), markup).fill("2")
     expect(dialog(page)).to_contain_text(f"{markup} will have")
     check_fits_and_meets_wcag_aa(page)
     expect(page.locator("img")).to_have_count(1)

@@ -58,7 +58,7 @@ export class RateHistory {
       columnChart({
         summary: `Orders a second over the last minute. ${peak}`,
         columns,
-        ticks: [`${SECONDS_SHOWN} s ago`, "Hatched time was not watched", "Now"],
+        ticks: [`${SECONDS_SHOWN} s ago`, rates.length < SECONDS_SHOWN ? "Hatched time was not watched" : "", "Now"],
       }),
     );
   }

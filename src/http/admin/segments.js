@@ -1,7 +1,7 @@
 // @ts-check
 // Where a sale's stock lies: a tank for each segment, grouped by the Redis primary that has it.
 import { element } from "./dom.js";
-import { counted, number, sentence, share, shortNumber } from "./format.js";
+import { number, sentence, share, shortNumber } from "./format.js";
 import { badge, card, legend } from "./parts.js";
 
 /** @typedef {import("./shapes.js").Segment} Segment */
@@ -29,7 +29,7 @@ function nodeOf(segments, brim) {
   const failed = segments.filter(({ error }) => error);
   const isDown = failed.length === segments.length;
   const left = segments.reduce((sum, { available }) => sum + available, 0);
-  const fault = isDown ? "Cannot be read" : `${counted(failed.length, "segment")} cannot be read`;
+  const fault = isDown ? "Unreadable" : `${failed.length} unreadable`;
   return element(
     isDown ? "div.node.down" : "div.node",
     element(
