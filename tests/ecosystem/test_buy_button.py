@@ -158,7 +158,7 @@ def test_a_shop_draws_the_sale_itself(page, sell):
 def test_a_visitor_who_signs_in_in_another_tab_can_buy_on_their_return(page, site, sell):
     site.token = None
     sell(stock=1)
-    expect(part(page, "buy")).to_have_text("Sign in to buy")
+    expect(page.get_by_role("link")).to_have_text("Sign in to buy")
     set_hidden(page, True)
     site.token = token_of("ann")
     set_hidden(page, False)
@@ -181,6 +181,19 @@ def test_one_users_unsettled_purchase_is_not_sent_for_the_next(page, site, demo,
     assert sent[-1]["idempotency_key"] != sent[0]["idempotency_key"]
 
 
+def test_a_buyer_who_is_signed_out_while_in_doubt_is_not_told_that_there_is_no_order(page, site, sell):
+    page.clock.install()
+    sell(stock=5)
+    expired = {"status": 401, "content_type": "application/problem+json", "body": '{"code": "unauthorized"}'}
+    page.route("**/purchase", lambda route: route.fulfill(**expired))
+    page.route("**/purchase", lambda route: route.abort(), times=1)
+    expect(part(page, "state")).to_have_text("On sale")
+    site.token = None
+    press(page, "Buy")
+    wait_until(page, "the end of the tries", page.get_by_text("No answer came.").is_visible, step_ms=1_000)
+    expect(page.get_by_role("link")).to_have_text("Sign in to buy")
+
+
 def test_a_presale_code_buys_several_before_the_opening(page, sell):
     window = {"priority_opens_at": from_now(minutes=-1), "opens_at": from_now(hours=1)}
     markup = RECIPE.replace("<seckill-buy ", '<seckill-buy max-quantity="6" ')
@@ -196,7 +209,9 @@ def test_a_presale_code_buys_several_before_the_opening(page, sell):
     expect(part(page, "status", "items")).to_have_text(["It is yours", "3 units"])
 
 
-def test_an_entry_shows_its_likely_wait_and_is_polled_as_retry_after_says(page, sell):
+def test_an_entry_shows_its_likely_wait_while_the_stock_can_reach_it_and_is_polled_as_retry_after_says(
+    page, site, sell
+):
     readings = []
 
     def far_back(route):
@@ -204,6 +219,7 @@ def test_an_entry_shows_its_likely_wait_and_is_polled_as_retry_after_says(page, 
         body = response.json()
         for order in body["orders"]:
             order |= {"ahead": 1_200, "estimated_wait_seconds": 600}
+        body["product"]["held"] = 1_201 if not readings else 1_200
         readings.append(route)
         route.fulfill(response=response, json=body, headers=response.headers | {"retry-after": "30"})
 
@@ -211,16 +227,17 @@ def test_an_entry_shows_its_likely_wait_and_is_polled_as_retry_after_says(page, 
     sell(stock=0, limit_per_user=1, line={})
     press(page, "Enter")
     expect(part(page, "status")).to_have_text("You are in line")
+    page.goto("about:blank")
     page.route("**/me", far_back)
-    page.reload()
+    page.goto(site.url)
     expect(part(page, "progress", "wait")).to_have_text(["About 1,200 ahead of you", "Likely wait: about 10 min"])
     page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
-    before = len(readings)
     page.clock.run_for(20_000)
     expect(part(page, "state")).to_have_text("Sold out")
-    assert len(readings) == before
+    assert len(readings) == 1
     page.clock.run_for(14_000)
-    wait_until(page, "the next reading", lambda: len(readings) == before + 1)
+    expect(part(page, "progress", "wait")).to_have_text(["About 1,200 ahead of you"])
+    assert len(readings) == 2
 
 
 def test_the_module_and_the_live_page_pass_typescripts_strict_check(demo, tmp_path):

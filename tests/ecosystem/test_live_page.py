@@ -36,7 +36,6 @@ def test_a_buyer_takes_the_last_unit(page, demo):
     product = demo.create(stock=1)
     visit(page, demo, product=product)
     page.get_by_label("Buy as").fill(" ann ")
-    page.get_by_label("Buy as").press("Tab")
     page.get_by_role("button", name="Buy").press("Enter")
     expect(part(page, "state", "buy", "status")).to_have_text(["Sold out", "Ordered", "It is yours"])
     expect(part(page, "buy")).to_be_focused()
@@ -44,7 +43,6 @@ def test_a_buyer_takes_the_last_unit(page, demo):
     assert (order["product_id"], order["user_id"]) == (product, "ann")
 
     page.get_by_label("Buy as").fill("bob")
-    page.get_by_label("Buy as").press("Tab")
     press(page, "Buy")
     expect(part(page, "note", "status")).to_have_text(["No order. Sold out."])
 

@@ -102,7 +102,7 @@ def test_an_entry_is_still_there_when_the_link_is_opened_in_a_new_tab(page, demo
     # With `noopener` the tab starts with an empty `sessionStorage`, as it does after the first has been closed.
     with page.context.expect_page() as opened:
         page.evaluate("window.open(location.href, '_blank', 'noopener')")
-    page.close()
+    page.goto("about:blank")
     expect(part(opened.value, "buy", "status", "order-id")).to_have_text(
         ["Entered", "You are in line", f"Order {entry}"]
     )
@@ -248,6 +248,7 @@ def test_sixteen_sizes_all_show_on_a_phone(page, demo):
 
 def test_a_product_that_is_made_anew_does_not_blink_out_but_one_that_is_gone_goes(page, demo):
     product = demo.create(stock=5)
+    page.clock.install()
     visit(page, demo, product=product)
     press(page, "Buy")
     expect(page.locator("#sold")).to_have_text("1")
@@ -256,10 +257,10 @@ def test_a_product_that_is_made_anew_does_not_blink_out_but_one_that_is_gone_goe
         demo.delete(product)
     demo.create(product, stock=7)
     expect(page.locator("#available")).to_have_text("7")
-    expect(part(page, "buy", "status")).to_have_text(["Buy"])
+    wait_until(page, "the old order to go", part(page, "order").is_hidden, step_ms=500)
     assert seen() == [True]
     demo.delete(product)
-    expect(page.locator("#greeting:visible")).to_have_text(f"There is no product “{product}”")
+    wait_until(page, "the notice", page.get_by_text(f"There is no product “{product}”").is_visible, step_ms=1_000)
 
 
 def test_a_reload_goes_on_with_the_same_key_and_size(page, demo):

@@ -18,7 +18,7 @@ export class BuyForm {
   #code = makeField(make("input", { part: "input", autocomplete: "off", spellcheck: "false", maxlength: "64" }));
   #choices = make("fieldset", { class: "stack" }, this.#variantGroup, this.#quantity.element, this.#code.element);
   #buy = make("button", { part: "buy" });
-  #signIn = make("a", { part: "buy inviting" });
+  #signIn = make("a", { part: "buy inviting", hidden: "" });
   #note = make("p", { part: "note", role: "status" });
   #another = make("button", { part: "action", type: "button" });
   #underBuy = make("div", { class: "under" }, this.#note, this.#another);

@@ -90,8 +90,7 @@ class OrderRow {
     setText(this.#items, describeItems(order, words));
     setText(this.#id, words.order_id(order.order_id));
     showText(this.#progress, this.#givingUp === "sending" ? words.sending : progressOf(order, scene));
-    const waitSeconds = order.estimated_wait_seconds;
-    showText(this.#wait, isWaiting && typeof waitSeconds === "number" && words.wait(waitSeconds));
+    showText(this.#wait, isWaiting && waitOf(order, scene));
 
     const isAsked = this.#givingUp === "asked";
     const [giveUp, really] = isWaiting ? [words.leave, words.really_leave] : [words.cancel, words.really_cancel];
@@ -133,6 +132,17 @@ function progressOf({ status, expires_at, ahead }, { sale, words, now }) {
   if (typeof ahead === "number") return words.ahead(ahead);
   const line = sale.product?.line;
   return line?.seed_hash && !line.seed ? words.awaiting_the_draw : "";
+}
+
+/**
+ * The estimate goes by the line's recent pace, which promises nothing to an entry that the stock cannot reach.
+ * @param {Order} order
+ * @param {Scene} scene
+ */
+function waitOf({ ahead, estimated_wait_seconds, items }, { sale: { product }, words }) {
+  const stock = product?.variants?.find(({ id }) => id === items?.[0].variant) ?? product;
+  const isInReach = stock !== null && (ahead ?? 0) < stock.available + stock.held;
+  return isInReach && typeof estimated_wait_seconds === "number" ? words.wait(estimated_wait_seconds) : "";
 }
 
 /**

@@ -9,6 +9,8 @@ import { Problem } from "./client.js";
 const IN_DOUBT = ["outcome_unknown", "no_answer"];
 /** These say that one try did nothing, and that another may succeed. */
 const DID_NOTHING = ["busy", "unavailable", "rate_limited", "no_token"];
+/** These come before the service looks at the key, so they say nothing of an earlier try. */
+const TURNED_AWAY = ["unauthorized", "forbidden"];
 /** A request that got no answer may run on this long, so a refusal of its twin settles nothing until then. */
 const STILL_RUNNING_MS = 3_000;
 /** While no order can exist, the buyer is soon told to try again, and may choose again. */
@@ -74,8 +76,8 @@ export class Purchase {
   }
 
   /**
-   * Gives the order, or throws the refusal. The code `unanswered` means that the time for sending ran out in doubt,
-   * and that the buyer's orders can be read again: they tell what became of it.
+   * Gives the order, or throws the refusal. The code `unanswered` means that it ended in doubt, because its time ran
+   * out or the buyer was signed out. The buyer's orders then tell what became of it.
    * @param {AbortSignal} signal Ends the retries, and leaves the purchase in storage.
    */
   async settle(signal) {
@@ -92,7 +94,7 @@ export class Purchase {
         if (problem.code === "no_answer") mayRunUntil = sentAt + STILL_RUNNING_MS;
         if (sentAt >= mayRunUntil && this.#isEndedBy(problem)) {
           this.#forget();
-          throw problem;
+          throw this.isInDoubt && TURNED_AWAY.includes(problem.code) ? new Problem({ code: "unanswered" }) : problem;
         }
         await sleep(pauseAfter(failures, problem));
         if (signal.aborted) throw problem;

@@ -15,9 +15,8 @@ const draw = () => button.sale && show(button.sale, Boolean(chosenProduct()));
 
 /** The user outlasts the tab, so that whoever opens the link again finds their place in line. */
 function followUser() {
-  const user =
-    byId("user").value.trim() || rememberedUser() || `guest-${crypto.getRandomValues(new Uint32Array(1))[0]}`;
-  byId("user").value = user;
+  const user = byId("user").value.trim();
+  if (!user) return;
   button.setAttribute("user", user);
   try {
     localStorage.setItem(USER_KEY, user);
@@ -57,8 +56,13 @@ byId("choose").addEventListener("submit", (/** @type {Event} */ event) => {
   location.hash = `${new URLSearchParams({ product: byId("product-input").value.trim() })}`;
   byId("choose").reset();
 });
-byId("user").addEventListener("change", followUser);
+// `change` would come as the pointer goes down on Buy, and the new user's button would miss that click.
+byId("user").addEventListener("input", followUser);
+byId("user").addEventListener("blur", () => {
+  byId("user").value = button.getAttribute("user");
+});
 addEventListener("hashchange", followAddress);
+byId("user").value = rememberedUser() || `guest-${crypto.getRandomValues(new Uint32Array(1))[0]}`;
 followUser();
 followAddress();
 keepStockFresh();

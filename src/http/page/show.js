@@ -18,6 +18,8 @@ export function show({ product, productId, isMissing, isLive }, isChosen) {
   setText(byId("greeting"), isChosen ? `There is no product “${productId}”` : "Which sale would you like to watch?");
   byId("sale").hidden = isMissing;
   byId("sale").classList.toggle("stale", !isLive);
+  // Each letter of a user's id starts the sale anew, and the stock must not blink meanwhile.
+  if (!product && productId === byId("product-id").textContent) return;
   byId("stock").hidden = !product;
   byId("line").hidden = !product?.line;
   if (product) showStock(product);
@@ -37,7 +39,7 @@ function showStock(product) {
 /** @param {NonNullable<Product["line"]>} line */
 function showLine({ waiting, seed_hash, seed }) {
   const draw = seed
-    ? "The draw has been made, and each who was in it can check their own lot. Later entries follow as they arrive."
+    ? "The draw has been made, and a buyer who was in it can check their own lot. Later entries follow as they arrive."
     : "A draw sets the order of all who enter before the opening. Its seed is fixed, and secret until then.";
   setText(byId("waiting"), inFull(waiting));
   setText(byId("draw"), seed_hash ? draw : "Entries are served in the order in which they arrive.");
