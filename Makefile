@@ -86,7 +86,7 @@ test-interop: redis zookeeper interop-peer
 ## Check the service with Java, k6, Prometheus, HAProxy, schemathesis and Chromium. pytest's flags go in ARGS.
 test-ecosystem: redis python redisson-peer test-interop
 	@scripts/install-tools k6 prometheus promtool haproxy docker-compose chromium wget wrk npm
-	cargo build --locked $(PEERS)
+	cargo build --locked $(PEERS) --example shop
 	$(WITH_TOOLS) $(PYTHON) -m pytest tests/ecosystem $(ARGS)
 
 lint:

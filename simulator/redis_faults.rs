@@ -64,6 +64,9 @@ pub fn mark_failed(world: &mut World, server: usize, has_failed: bool) {
 pub async fn restart_primary(world: &SharedWorld, shard: usize) {
     let primary = primary_of(world, shard);
     trace::fault("primary restarted");
+    // Without an append-only file it comes back from a snapshot, if only from one that lacks nothing.
+    let has_no_log = world.borrow().servers[primary].has_no_log;
+    world.borrow_mut().losses.has_forgotten |= has_no_log;
     kill(&mut world.borrow_mut(), primary);
     dice::sleep(0..700).await;
     boot(world, primary).await;

@@ -4,6 +4,9 @@ use crate::ledger::{Breach, HaltCause, Invalid, PoolId, ProductId, Refusal, Segm
 use crate::store::StoreError;
 use crate::threads::RuntimeGone;
 
+/// Follows the damage that a read of a halted product met.
+pub const AND_HALTED: &str = ", and the product is halted until it is restored";
+
 /// Only [`SaleError::OutcomeUnknown`] leaves open whether the request did anything.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum SaleError {
@@ -38,7 +41,7 @@ pub enum SaleError {
     Busy(&'static str),
     #[error("{0}")]
     Unavailable(String),
-    #[error("segment {segment} of product `{product}` is missing from Redis{}", if *.is_halted { ", and the product is halted until it is restored" } else { "" })]
+    #[error("segment {segment} of product `{product}` is missing from Redis{}", if *.is_halted { AND_HALTED } else { "" })]
     SegmentMissing { product: ProductId, segment: SegmentIndex, is_halted: bool },
     /// Until the product has been healed or halted.
     #[error("Redis has lost writes of product `{0}`, and the instances try to put them back")]

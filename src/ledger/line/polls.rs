@@ -6,8 +6,8 @@ use crate::ledger::{Rules, Timestamp};
 const POLLS_A_SECOND: u64 = 5_000;
 /// A buyer waits a second more for each this many ahead. A line of a million then asks about 4,000 times a second.
 const AHEAD_FOR_A_SECOND: u64 = 500;
-/// Staff can move the opening, so a short line asks at least this often before it.
-const LONGEST_BEFORE_THE_DRAW: u64 = 30;
+/// Nobody asks more often than this for a distant draw, however short the holds are.
+const SHORTEST_BEFORE_THE_DRAW: u64 = 30;
 const LONGEST: u64 = 300;
 
 /// How far an entry has to go.
@@ -31,7 +31,9 @@ pub fn seconds_between_polls(
     let seconds = match (draw, prospect) {
         (Some(opens), _) => {
             let until_the_draw = opens.0.abs_diff(now.0).div_ceil(1_000);
-            (until_the_draw + (chance % (for_all + 1)).min(half_a_hold)).min(LONGEST_BEFORE_THE_DRAW.max(for_all))
+            // Staff can bring the opening forward, and a winner should then still see their hold.
+            let longest = half_a_hold.max(SHORTEST_BEFORE_THE_DRAW).max(for_all);
+            (until_the_draw + (chance % (for_all + 1)).min(half_a_hold)).min(longest)
         }
         (None, Some(Prospect { ahead, seconds })) => {
             (1 + ahead / AHEAD_FOR_A_SECOND).min(seconds.map_or(LONGEST, |wait| wait / 2)).min(half_a_hold)

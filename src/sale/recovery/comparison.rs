@@ -16,7 +16,7 @@ use crate::sale::segment::{Condition, Stored};
 use crate::store::{Ack, Call, Node};
 
 const WITNESSING_INTERVAL: Duration = Duration::from_millis(500);
-const RETRY_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_RETRY_PAUSE: Duration = Duration::from_millis(50);
 const PRODUCTS_IN_A_ROUND_TRIP: usize = 200;
 
 /// An instance that takes no request for a product is then its witness too, and outlives those that do.
@@ -36,8 +36,11 @@ pub async fn keep_witnessing(healer: Healer) {
 impl Healer {
     /// Once, since a product is announced before anybody writes to it again.
     async fn see_every_product(&self) {
+        // A Redis that is up is found within moments, and until this is done a restart of it would halt its products.
+        let mut pause = Duration::from_millis(1);
         while self.catalog.refresh().await.is_err() {
-            sleep(RETRY_PAUSE).await;
+            sleep(pause).await;
+            pause = LONGEST_RETRY_PAUSE.min(2 * pause);
         }
         for some in self.catalog.listings().chunks(PRODUCTS_IN_A_ROUND_TRIP) {
             while !self.see(some.into()).await {

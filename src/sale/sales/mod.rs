@@ -14,7 +14,7 @@ use super::backup::{self, Restorer};
 use super::blocks::Blocks;
 use super::catalog::{Catalog, Listing, Name};
 use super::deadline::{by_deadline, write_by_deadline};
-use super::error::SaleError;
+use super::error::{AND_HALTED, SaleError};
 use super::lifecycle::{self, Deletion};
 use super::orders::{self, PurchaseRequest, Purchased, StockName, Target};
 use super::product::Product;
@@ -366,8 +366,11 @@ impl Sales {
             None => fetch().await?,
         };
         loop {
-            let tried = listing.blueprint.edition();
+            let (tried, is_halted) = (listing.blueprint.edition(), listing.rules.is_halted());
             let missing = match act(listing).await {
+                Err(SaleError::Unreadable(cause)) if is_halted => {
+                    return Err(SaleError::Unreadable(format!("{cause}{AND_HALTED}")));
+                }
                 Err(missing @ (SaleError::SegmentMissing { .. } | SaleError::Halted(_))) => missing,
                 result => return result,
             };

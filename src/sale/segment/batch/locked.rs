@@ -30,7 +30,9 @@ impl Worker {
         // The commit must land within `WRITE_LIFETIME` of the first moment at which a caller could be
         // told `outcome_unknown`. That is now, or earlier if a job's own time is already up.
         let in_doubt_from = batch.earliest_deadline().map_or(granted_at, |deadline| deadline.min(Instant::now()));
-        let deadline = Timestamp(read_at.0 + (in_doubt_from + WRITE_LIFETIME - granted_at).as_millis() as i64);
+        // If that moment has passed, the commit must fail even within the read's own millisecond.
+        let time_left = (in_doubt_from + WRITE_LIFETIME).checked_duration_since(granted_at);
+        let deadline = Timestamp(read_at.0 + time_left.map_or(-1, |left| left.as_millis() as i64));
         match self.stored.commit(grant, &decision.writes, deadline).await {
             Ok(Released::Done) => self.acknowledge(batch, decision, read_at, granted_at),
             Err(_) if planted!("debit-in-doubt-is-credited") && decision.writes.events.is_empty() => {
