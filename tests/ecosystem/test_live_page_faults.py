@@ -50,7 +50,6 @@ def test_a_press_just_after_the_opening_counts_though_one_came_just_before(page,
     page.clock.install(time="2027-01-01")
     page.clock.pause_at("2027-01-02")
     visit(page, demo, product=product)
-    wait_until(page, "the button", part(page, "buy").is_visible, step_ms=250)
     purchases = hold_back(page, "**/purchase")
     press(page, "Buy")
     wait_until(page, "the first purchase", lambda: purchases)
@@ -241,6 +240,7 @@ def test_a_refusal_goes_when_the_line_has_room_again(page, demo):
 def test_sixteen_sizes_all_show_on_a_phone(page, demo):
     visit(page, demo, product=demo.create(variants=[{"id": f"{36 + half / 2}", "stock": 10} for half in range(16)]))
     expect(part(page, "variant")).to_have_count(16)
+    assert page.locator("#stock").is_visible(), "it would push the sizes down if it came later"
     part(page, "variants").evaluate("(sizes) => sizes.scrollIntoView({block: 'center'})")
     for size in part(page, "variant").all():
         expect(size).to_be_in_viewport(ratio=0.99)

@@ -13,11 +13,25 @@ const button = byId("button");
 const chosenProduct = () => new URLSearchParams(location.hash.slice(1)).get("product");
 const draw = () => button.sale && show(button.sale, Boolean(chosenProduct()));
 
+/**
+ * The stock is drawn from the same reading as the button. If it came later, on a phone it would push Buy down.
+ * @param {"product" | "user"} attribute
+ * @param {string} value
+ */
+function pointButton(attribute, value) {
+  button.setAttribute(attribute, value);
+  // The button starts its new sale in a microtask too.
+  queueMicrotask(() => {
+    button.sale?.addEventListener("change", draw);
+    draw();
+  });
+}
+
 /** The user outlasts the tab, so that whoever opens the link again finds their place in line. */
 function followUser() {
   const user = byId("user").value.trim();
   if (!user) return;
-  button.setAttribute("user", user);
+  pointButton("user", user);
   try {
     localStorage.setItem(USER_KEY, user);
   } catch {
@@ -39,7 +53,7 @@ function followAddress() {
   if (location.hash.includes("token=")) {
     history.replaceState(null, "", chosenProduct() ? `#${new URLSearchParams({ product })}` : location.pathname);
   }
-  button.setAttribute("product", product);
+  pointButton("product", product);
   document.title = `${product} · seckill`;
 }
 
