@@ -96,7 +96,9 @@ impl Transfers {
         let mut waiters: Vec<Waiter> = Vec::new();
         while !waiters.is_empty() || self.waiting.has_work() {
             waiters.extend(self.waiting.take_up_to(usize::MAX));
-            let is_contested = waiters.iter().any(Waiter::is_contested);
+            // A line's round holds up a close until its winners have their units, so it does not try its luck first.
+            let has_a_line = self.segments.rules.get(|rules| rules.line.is_some());
+            let is_contested = has_a_line || waiters.iter().any(Waiter::is_contested);
             let guard = OptionFuture::from(is_contested.then(|| self.lock.acquire_within(LOCK_PATIENCE))).await;
             waiters.retain(|waiter| !waiter.reply.is_closed());
             let (met, unmet, transfers) = self.plan(waiters).await;
