@@ -119,15 +119,15 @@ async fn restore(shop: &Shop, old_cursor: &str, all_have_lived: bool) {
     let backup = if backups.is_empty() { Value::Null } else { dice::pick(&backups).body };
     let lines = backups::text_of(&backup);
     if !lines.is_empty() {
-        let cut = send_restore(shop, &lines[..dice::range(1..lines.len() - 1)], true, 10_000).await;
+        let cut = settle_restore(shop, &lines[..dice::range(1..lines.len() - 1)], true).await;
         demand!(cut["code"] == "invalid_request", "a cut-off file changes nothing", "it got {cut}");
     }
     send_restore(shop, &lines, false, dice::range(0..100)).await;
     dice::sleep(1_000..1_001).await;
-    let mut report = send_restore(shop, &lines, false, 10_000).await;
+    let mut report = settle_restore(shop, &lines, false).await;
     if report["code"] == "sources_fall_short" {
         trace::reached("a restore that accepted a loss");
-        report = send_restore(shop, &lines, true, 10_000).await;
+        report = settle_restore(shop, &lines, true).await;
     } else if all_have_lived {
         trace::reached("a restore that lost nothing");
         check_all_is_kept(shop, &told).await;
@@ -151,4 +151,14 @@ async fn send_restore(shop: &Shop, lines: &str, accepts_loss: bool, patience: u6
     let (_, bytes) = answer.ok().and_then(Result::ok).flatten().unwrap_or_default();
     note!("{route}, with {} lines  {}", lines.lines().count(), String::from_utf8_lossy(&bytes).trim());
     serde_json::from_slice(&bytes).unwrap_or_default()
+}
+
+/// An instance that has only now found the catalog to be behind first puts it back, and answers 503 meanwhile.
+async fn settle_restore(shop: &Shop, lines: &str, accepts_loss: bool) -> Value {
+    let answer = send_restore(shop, lines, accepts_loss, 10_000).await;
+    if answer["code"] != "unavailable" {
+        return answer;
+    }
+    dice::sleep(2_000..2_001).await;
+    send_restore(shop, lines, accepts_loss, 10_000).await
 }

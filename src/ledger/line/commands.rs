@@ -25,8 +25,10 @@ impl Draft {
     /// The rules and the user's limits allow the purchase.
     pub fn enter(&mut self, purchase: &Purchase, line: &Line) -> Result<Outcome, Refusal> {
         let account = self.state.accounts.get(&purchase.user);
-        let (ordinal, waiting) = account.map_or((0, 0), |account| (account.entries, account.waiting.len() as u64));
-        if waiting >= line.settings.entries_per_user.get() {
+        let (ordinal, entries) = account.map_or((0, &[][..]), |account| (account.entries, &account.waiting));
+        // An entry whose variant has closed has missed the sale, though that may not be stored yet.
+        let waiting = entries.iter().filter(|entry| self.state.rules.missed_since(entry.variant).is_none()).count();
+        if waiting as u64 >= line.settings.entries_per_user.get() {
             return Err(Refusal::TooManyEntries { limit: line.settings.entries_per_user.get(), counting: "waiting" });
         }
         if ordinal >= MOST_ENTRIES_EVER {

@@ -38,7 +38,7 @@ pub struct Catalog {
     unreadable: Mutex<HashSet<Vec<u8>>>,
     /// The latest first.
     pub(super) deletions: Mutex<VecDeque<Arc<Blueprint>>>,
-    /// The creations that this instance began and could not finish, the latest first.
+    /// The creations that this instance has begun and not seen finished, the latest first.
     pub(super) unfinished: Mutex<VecDeque<Record>>,
     additions: mpsc::UnboundedSender<Weak<Listing>>,
 }

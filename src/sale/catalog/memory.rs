@@ -39,7 +39,7 @@ impl Catalog {
     pub fn note_deletion(&self, blueprint: &Arc<Blueprint>) {
         let is_it = |listing: &Arc<Listing>| listing.blueprint.edition() == blueprint.edition();
         self.cached(&Name::Creation(blueprint.creation)).filter(is_it).inspect(|listing| self.drop_listing(listing));
-        self.unfinished.lock().retain(|record| record.creation() != blueprint.creation);
+        self.unfinished.lock().retain(|record| *record.id() != blueprint.id);
         let mut deletions = self.deletions.lock();
         if !deletions.iter().any(|known| known.edition() == blueprint.edition())
             && !planted!("deletion-is-not-witnessed")
@@ -49,19 +49,21 @@ impl Catalog {
         }
     }
 
-    /// Some of its segments may have been made. If Redis forgot the record, nothing would lead to their keys.
+    /// Its segments are about to be made. If Redis then forgot the record, nothing would lead to their keys.
     pub fn note_unfinished(&self, record: &Record) {
         let mut unfinished = self.unfinished.lock();
-        unfinished.retain(|known| known.creation() != record.creation());
+        unfinished.retain(|known| known.creation() != record.creation() && !self.is_listed(known));
         unfinished.push_front(Record::unstored(Arc::clone(&record.blueprint), record.rules.clone(), record.phase));
         unfinished.truncate(UNFINISHED_REMEMBERED);
     }
 
-    /// Once a product is listed, its listing is the better witness.
     pub fn unfinished_creations(&self) -> Vec<Record> {
-        let mut unfinished = self.unfinished.lock();
-        unfinished.retain(|record| self.cached(&Name::Creation(record.creation())).is_none());
-        unfinished.iter().cloned().collect()
+        self.unfinished.lock().iter().filter(|record| !self.is_listed(record)).cloned().collect()
+    }
+
+    /// The listing is then the better witness, or the id has gone to another product.
+    fn is_listed(&self, record: &Record) -> bool {
+        self.cached(&Name::Id(record.id().clone())).is_some()
     }
 
     pub fn deletions(&self) -> Vec<Arc<Blueprint>> {

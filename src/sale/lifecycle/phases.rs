@@ -23,11 +23,10 @@ pub const LONGEST_STOP: Duration = Duration::from_secs(1);
 /// Carries a durable record through its phases, until the product is live or gone.
 pub async fn finish(catalog: &Catalog, mut stored: Option<Record>) -> Result<Option<Record>, SaleError> {
     while let Some(record) = stored.as_ref().filter(|record| record.phase != Phase::Live) {
-        let outcome = do_phase(catalog, record).await;
-        if outcome.is_err() && record.phase == Phase::Creating && !planted!("unfinished-creation-is-forgotten") {
+        if record.phase == Phase::Creating && !planted!("unfinished-creation-is-forgotten") {
             catalog.note_unfinished(record);
         }
-        stored = outcome.map_err(SaleError::after_a_write)?;
+        stored = do_phase(catalog, record).await.map_err(SaleError::after_a_write)?;
     }
     Ok(stored)
 }
