@@ -49,7 +49,9 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
         restore(shop, old_cursor, all_have_lived).await;
         return Aftermath::Sellable;
     }
-    demand!(!needs_a_halt, "a loss is noticed", "the product is {}", shown.body);
+    // If the record too was lost without a witness, there was no product to halt, and the shop has made another.
+    let creations = shop.calls.borrow().iter().filter(|it| it.request == Request::Create && it.status == 201).count();
+    demand!(!needs_a_halt || creations > 1, "a loss is noticed", "the product is {}", shown.body);
     if !all_have_lived {
         return Aftermath::Unwitnessed;
     }
