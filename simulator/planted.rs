@@ -76,6 +76,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 681), // A look-up reports an order that a failover can undo.
+    ("lost-halt-is-not-stored-again", 52_278), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 84), // A segment sells on without one of its keys.
     ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
     ("marks-ignore-their-terms", 80), // A late witness takes the same number of another history for its own.

@@ -103,7 +103,13 @@ impl Healer {
     ) -> Result<Vec<Stored>, SaleError> {
         let edition = record.edition();
         let newest = self.newest_rules_of(&record).await;
-        while let Some(rules) = max_by_key(&newest, &record.rules, |rules| rules.version).halted(cause, losses) {
+        let still_to_store = |record: &Record| {
+            let latest = max_by_key(&newest, &record.rules, |rules| rules.version);
+            // A segment may have this very halt already, while the catalog has gone back to before it.
+            let is_lost = latest.version > record.rules.version && !planted!("lost-halt-is-not-stored-again");
+            latest.halted(cause, losses).or_else(|| is_lost.then(|| latest.clone()))
+        };
+        while let Some(rules) = still_to_store(&record) {
             if record.rules.halt.is_none() {
                 tracing::error!(product = ?&**record.id(), "{}", SaleError::Halted(cause));
             }
