@@ -37,6 +37,11 @@ def segments_of(demo, sale: str) -> list[dict]:
     return demo.call("GET", "products", sale, "segments")["segments"]
 
 
+def skip_a_second(page) -> None:
+    """The page's next reading or repeat then comes at once. It needs `page.clock.install`."""
+    page.clock.fast_forward(1_000)
+
+
 def begin_restock(page, units: str) -> None:
     button(page, "Restock").click()
     field(page, "Units").fill(units)
@@ -94,9 +99,11 @@ def test_creating_refunding_blocking_and_deleting_each_outlast_a_lost_answer(pag
         with losing_answers(page):
             button(dialog(page), verb).click()
             expect(dialog(page)).to_contain_text("no answer yet")
+        skip_a_second(page)
         expect(page.locator("#toast")).to_contain_text(done)
 
     sale = unique("lamp")
+    page.clock.install()
     open_admin(page, demo, "new-sale")
     fill(page, {"Name of the sale": sale, "Units for sale": "5"})
     button(page, "Review the sale").click()
@@ -119,24 +126,29 @@ def test_creating_refunding_blocking_and_deleting_each_outlast_a_lost_answer(pag
 
 def test_the_rate_is_drawn_only_for_time_that_the_page_watched(page, demo):
     sale = demo.create(stock=1_000, hold_seconds=900)
-    for _ in range(30):
+    for _ in range(10):
         demo.buy(sale, "before")
     page.clock.install()
     open_admin(page, demo, f"sales/{sale}/live")
+    expect(page.get_by_text("Segments by Redis node")).to_be_visible()
+    skip_a_second(page)
     expect(page.locator(".rate b")).to_have_text("0")
     assert page.locator(".plot .unknown").count() > 50
 
     page.route("**/segments?*", lambda route: route.abort())
+    skip_a_second(page)
     expect(page.get_by_text("Not live.")).to_be_visible()
     expect(page.locator(".rate b")).to_have_text("\N{EN DASH}")
-    for _ in range(30):
+    for _ in range(10):
         demo.buy(sale, "unwatched")
     page.clock.fast_forward("00:10")
     page.unroute("**/segments?*")
+    skip_a_second(page)
     expect(page.locator(".rate b")).to_have_text("0")
     expect(page.locator(".plot i")).to_have_count(0)
 
     demo.call("POST", "orders", order_of(demo, sale, "watched", quantity=500), "cancel")
+    skip_a_second(page)
     expect(page.locator(".plot i").first).to_be_visible()
     expect(page.get_by_text(re.compile("^Peak [01]$"))).to_be_visible()
 
@@ -147,8 +159,9 @@ def test_a_sale_that_is_made_anew_stays_on_show_and_one_that_is_gone_does_not(pa
     open_admin(page, demo, f"sales/{sale}/live")
     expect(page.locator(".node").first).to_be_visible()
     demo.delete(sale)
-    for _ in range(2):
-        page.wait_for_event("response", lambda answer: answer.status == 404)
+    with page.expect_response(lambda answer: answer.status == 404 and "/segments" not in answer.url) as absent:
+        skip_a_second(page)
+    absent.value.finished()
     assert page.locator(".node").first.is_visible()
     page.clock.fast_forward("00:05")
     expect(page.get_by_text("There is no such sale.")).to_be_visible()

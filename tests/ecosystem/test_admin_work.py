@@ -36,10 +36,14 @@ TOKENS = {
 SIZES = [{"id": "42", "stock": 2}, {"id": "43", "stock": 10}]
 
 
+def name_of(scopes: str) -> str:
+    return "may-" + scopes.replace(",", "-")
+
+
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    lines = [f"staff-{place} {scopes} {token}\n" for place, (scopes, token) in enumerate(TOKENS.items())]
+    lines = [f"{name_of(scopes)} {scopes} {token}\n" for scopes, token in TOKENS.items()]
     (folder / "tokens").write_text("".join(lines))
     with Demo(folder, "--admin-tokens", "tokens") as demo:
         yield demo
@@ -313,20 +317,18 @@ def test_the_boss_reads_the_report_and_downloads_the_orders(page, demo):
     assert sorted(row["user_id"] for row in rows) == ["ed", "flo", "gus"]
 
 
-@pytest.mark.parametrize(
-    ("scopes", "for_a_sale", "for_an_order"),
-    [("read", 0, 0), ("read,orders", 0, 4), ("read,products", 2, 0)],
-)
-def test_a_token_is_offered_only_what_its_scopes_allow(page, demo, scopes, for_a_sale, for_an_order):
-    sale = demo.create(stock=5, limit_per_user=1)
+def test_a_token_is_offered_only_what_its_scopes_allow(page, demo):
+    sale = demo.create(stock=5)
     order = order_of(demo, sale, "ivy")
-    for view, state, count in [
-        (f"sales/{sale}", "On sale", for_a_sale),
-        (f"orders/{order}", "Confirmed", for_an_order),
+    for view, state, scope, buttons in [
+        (f"sales/{sale}", "On sale", "products", ["Pause", "Restock"]),
+        (f"orders/{order}", "Confirmed", "orders", ["Change items", "Refund", "Block the account", "Edit the note"]),
     ]:
-        open_admin(page, demo, view, TOKENS[scopes])
-        expect(status(page)).to_have_text(state)
-        expect(page.get_by_role("main").get_by_role("button")).to_have_count(count)
+        for scopes, token in TOKENS.items():
+            open_admin(page, demo, view, token)
+            expect(page.locator("#account b")).to_have_text(name_of(scopes))
+            expect(status(page)).to_have_text(state)
+            expect(page.get_by_role("main").get_by_role("button")).to_have_text(buttons if scope in scopes else [])
 
 
 def test_signing_in_keeps_the_view_and_a_links_token_leaves_the_address(page, demo):
@@ -343,7 +345,7 @@ def test_signing_in_keeps_the_view_and_a_links_token_leaves_the_address(page, de
     page.reload()
     expect(field(page, "Staff token")).to_be_visible()
     page.goto(f"{demo.url}/admin#token={TOKENS['read']}")
-    expect(page.locator("#account")).to_contain_text("staff-0")
+    expect(page.locator("#account")).to_contain_text(name_of("read"))
     expect(page).to_have_url(f"{demo.url}/admin#/")
 
 
