@@ -111,6 +111,9 @@ impl<P> Stage<P> {
         let has_a_segment = snapshot.items.keys().any(|key| key.ends_with(b":events"));
         let has_a_beat = snapshot.items.keys().any(|key| snapshot.field(key, b"beat_at").is_some());
         self.world.borrow_mut().losses.needs_a_halt |= has_a_segment && has_a_beat;
+        let has_the_record = |keys: &Keyspace| keys.field(b"seckill:{catalog}:products", b"p").is_some();
+        let loses_the_record = has_the_record(&self.snapshot(shard)) && !has_the_record(&snapshot);
+        self.world.borrow_mut().losses.has_lost_the_product |= loses_the_record;
         let count = self.all_processes().len();
         (0..count).for_each(|index| self.end_process(index));
         self.restart_with(shard, snapshot).await;

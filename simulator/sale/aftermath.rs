@@ -34,7 +34,8 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
     let (shown, were_prompt) = (shop.settle(Request::Show).await, are_witnesses_prompt(&shop.stage.faults));
     let (may_halt, needs_a_halt, all_have_lived) = {
         let losses = &shop.stage.world.borrow().losses;
-        (losses.has_a_gap || losses.has_torn_a_segment || !were_prompt, losses.needs_a_halt, !losses.has_lost_a_witness)
+        let needs_a_halt = losses.needs_a_halt && !losses.has_lost_the_product;
+        (losses.has_a_gap || losses.has_torn_a_segment || !were_prompt, needs_a_halt, !losses.has_lost_a_witness)
     };
     if shown.body["state"] == "halted" {
         trace::reached("a halt");
@@ -49,9 +50,7 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
         restore(shop, old_cursor, all_have_lived).await;
         return Aftermath::Sellable;
     }
-    // If the record too was lost without a witness, there was no product to halt, and the shop has made another.
-    let creations = shop.calls.borrow().iter().filter(|it| it.request == Request::Create && it.status == 201).count();
-    demand!(!needs_a_halt || creations > 1, "a loss is noticed", "the product is {}", shown.body);
+    demand!(!needs_a_halt, "a loss is noticed", "the product is {}", shown.body);
     if !all_have_lived {
         return Aftermath::Unwitnessed;
     }
