@@ -134,7 +134,9 @@ impl Healer {
     pub(super) async fn halt_all_on(&self, node: &Arc<Node>) -> Result<(), SaleError> {
         let (now, texts) = (Timestamp(self.store.clock()?), stored::read_all(&self.store).await?);
         let records = texts.into_iter().filter_map(|(id, text)| Record::decode(Some(&id), text).ok());
-        let open: Vec<_> = records.filter(|it| it.is_on_sale() && it.rules.state(now, 0) != State::Closed).collect();
+        // One that the snapshot shows as being created may have been finished, and have sold, since.
+        let may_have_sold = |record: &Record| record.is_on_sale() || record.phase == Phase::Creating;
+        let open: Vec<_> = records.filter(|it| may_have_sold(it) && it.rules.state(now, 0) != State::Closed).collect();
         let halt = |record: Record| async move {
             let is_here = |segment: &Stored| self.is_on(node, &segment.keys.stock);
             let doubted = self.segments_of(&record).into_iter().filter(|it| is_here(it) || self.is_on(node, PRODUCTS));
