@@ -12,11 +12,13 @@ use crate::redis_faults::{
     boot, hand_over_a_slot, kill, mark_failed, next_shard, primary_of, replace_primary, replicas_of, stall, sync,
 };
 use crate::stage::Stage;
-use crate::trace::{self, note};
+use crate::trace::{self, MILLISECOND, Moment, note};
 use crate::world::Deployment;
 
 /// With a poll and a few round trips, a witness that is this late has still reached Redis within a second. In ms.
 const LATEST_WITNESS: u64 = 600;
+/// An instance is a witness only once it has read every product, which takes it a few round trips.
+const START_UP: Moment = 200 * MILLISECOND;
 
 impl<P> Stage<P> {
     /// One shard, or else all at once.
@@ -126,6 +128,7 @@ impl<P> Stage<P> {
         note!("redis {primary} will come back with {} keys", keyspace.items.len());
         world.borrow_mut().servers[primary].keyspace = keyspace;
         world.borrow_mut().losses.has_forgotten = true;
+        world.borrow_mut().losses.came_before_the_witnesses |= trace::moment() < START_UP;
         dice::sleep(1..400).await;
         boot(world, primary).await;
         self.hold_up_a_witness(primary);

@@ -103,6 +103,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("restore-takes-the-last-source", 84), // An order goes back to the version in the backup.
     ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.
     ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
+    ("same-ruling-is-not-stored", 94_970), // A block that seems to be there already loses to an unblocking put back.
     ("second-payment-is-taken", 8), // A second payment of a confirmed order is taken for a repeat of the first.
     ("server-is-not-admitted", 72), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 0), // A `WAIT` that falls short counts as confirmed.

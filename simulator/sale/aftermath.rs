@@ -35,7 +35,8 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
     let (may_halt, needs_a_halt, all_have_lived) = {
         let losses = &shop.stage.world.borrow().losses;
         let needs_a_halt = losses.needs_a_halt && !losses.has_lost_the_product;
-        (losses.has_a_gap || losses.has_torn_a_segment || !were_prompt, needs_a_halt, !losses.has_lost_a_witness)
+        let lacks_a_witness = losses.came_before_the_witnesses || !were_prompt;
+        (losses.has_a_gap || losses.has_torn_a_segment || lacks_a_witness, needs_a_halt, !losses.has_lost_a_witness)
     };
     if shown.body["state"] == "halted" {
         trace::reached("a halt");

@@ -31,6 +31,8 @@ pub struct Losses {
     pub has_lost_a_witness: bool,
     /// The contract demands a halt, whatever the instances could have put back.
     pub needs_a_halt: bool,
+    /// Redis restarted while the first instances were still starting.
+    pub came_before_the_witnesses: bool,
     /// The catalog has lost its record while no instance ran, so there was no product to halt.
     pub has_lost_the_product: bool,
 }

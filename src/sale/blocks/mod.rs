@@ -69,9 +69,8 @@ impl Blocks {
 
     async fn rule(&self, user: &UserId, block: Option<Block>) -> Result<(), SaleError> {
         let resources = &self.0.resources;
-        if let Some(stamp) = stored::rule(&resources.store, user, block.as_ref()).await? {
-            resources.blocked.learn(user.clone(), Ruling { stamp, block });
-        }
+        let stamp = stored::rule(&resources.store, user, block.as_ref()).await?;
+        resources.blocked.learn(user.clone(), Ruling { stamp, block });
         if !planted!("block-does-not-wait") {
             sleep_until(Instant::now() + SPREADING_TIME).await;
         }

@@ -1,16 +1,17 @@
 -- Blocks or unblocks a user.
 -- ARGV: the user; the block, or '' to unblock; the most users that may be blocked; for how many µs an unblocking is kept;
 --   the deadline in ms.
--- Reply: the ruling's stamp; 0 if there is none on the user and none is needed; -1 if too many are blocked.
--- Twice or late: it changes nothing that is already so, and its deadline keeps it from undoing a later ruling.
+-- Reply: the ruling's stamp, or -1 if too many are blocked.
+-- Twice or late: it only renews the stamp, and its deadline keeps it from undoing a later ruling.
 local user, block, most, kept_for, deadline = unpack(ARGV)
 local time = redis.call('TIME')
 local now = time[1] * 1000000 + time[2]
 if now >= deadline * 1000 then return {err = 'LATE the ruling missed its deadline'} end
 
-local old_stamp, old_block = ruling_on(user)
-if (old_block or '') == block then return old_stamp or 0 end
-local is_new_block = (old_block or '') == ''
+-- A ruling is stored even if it is already so, since Redis may have lost a later one that an instance will put back.
+local _, old_block = ruling_on(user)
+local is_new_block = block ~= '' and (old_block or '') == ''
+-- planted same-ruling-is-not-stored: local is_new_block => if old_block == block then return _ end local is_new_block
 if is_new_block and redis.call('HLEN', blocks) - redis.call('ZCARD', unblocked) >= tonumber(most) then return -1 end
 
 -- Stamps rise even if the clock is set back, since an instance asks only for those after its last.

@@ -33,8 +33,8 @@ pub struct News {
     pub rulings: Vec<(UserId, Ruling)>,
 }
 
-/// Returns the durable ruling's stamp, unless a user who was never blocked is to be unblocked.
-pub async fn rule(store: &Store, user: &UserId, block: Option<&Block>) -> Result<Option<u64>, SaleError> {
+/// Returns the durable ruling's stamp.
+pub async fn rule(store: &Store, user: &UserId, block: Option<&Block>) -> Result<u64, SaleError> {
     let call =
         Call::script(&RULE, &KEYS).arg((&**user, encode(block), MOST_BLOCKED, UNBLOCKING_KEPT_FOR.as_micros() as u64));
     let stamp: i64 = store
@@ -42,7 +42,7 @@ pub async fn rule(store: &Store, user: &UserId, block: Option<&Block>) -> Result
         .await
         .map_err(SaleError::of_write)?;
     let too_many = |_| Invalid(format!("at most {MOST_BLOCKED} users can be blocked; unblock some first"));
-    Ok(Some(u64::try_from(stamp).map_err(too_many)?).filter(|stamp| *stamp > 0))
+    Ok(u64::try_from(stamp).map_err(too_many)?)
 }
 
 pub async fn put_back(store: &Store, rulings: &[(UserId, Ruling)]) -> Result<(), SaleError> {
