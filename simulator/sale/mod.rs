@@ -275,7 +275,8 @@ fn check_nothing_is_left_behind(shop: &Shop) {
     let lasting = world.primaries().flat_map(|primary| &primary.items).filter(|(_, item)| item.expires_at.is_none());
     let segments = lasting.filter(|(key, _)| key.ends_with(b":stock")).count();
     // A flush can take the record of a creation that never succeeded, and the shop's retry can then beat the witnesses.
-    let is_in_doubt = |call: &Call| call.request == Request::Create && !call.succeeded() && call.acts_until.is_some();
+    let is_in_doubt =
+        |call: &call::Call| call.request == Request::Create && !call.succeeded() && call.acts_until.is_some();
     let may_have_strays = shop.stage.has(Fault::EmptyRedis) && shop.calls.borrow().iter().any(is_in_doubt);
     demand!(
         segments == shop.product.segments as usize || may_have_strays,
