@@ -11,110 +11,110 @@ use crate::run::Workload;
 
 #[rustfmt::skip]
 const IN_THE_SALE: &[(&str, u64)] = &[
-    ("absent-means-deleted", 76), // An instance lets go of a product that Redis has only forgotten.
-    ("any-change-fails-a-payment", 6), // A confirm's version conflicts with a change that left the items alone.
-    ("any-read-is-witnessed", 8), // A mark counts as seen though it has not passed the barrier.
-    ("audit-reads-sent-first", 61), // The audit reads what was sent before what was received.
-    ("backup-cuts-through-a-transfer", 60), // A backup has a transfer's credit and not its debit.
-    ("barrier-does-not-write", 8), // The barrier only reads, so its `WAIT` covers nothing.
-    ("block-does-not-wait", 328), // A block answers before the other instances have heard of it.
-    ("blocked-entry-is-served", 328), // A blocked user's entry gets units at its turn.
-    ("blocks-are-not-put-back", 440), // A block that Redis has lost stays lost.
+    ("absent-means-deleted", 188), // An instance lets go of a product that Redis has only forgotten.
+    ("any-change-fails-a-payment", 8_589_934_598), // A confirm's version conflicts with a change that left the items alone.
+    ("any-read-is-witnessed", 12_884_901_896), // A mark counts as seen though it has not passed the barrier.
+    ("audit-reads-sent-first", 4_294_967_357), // The audit reads what was sent before what was received.
+    ("backup-cuts-through-a-transfer", 2_189), // A backup has a transfer's credit and not its debit.
+    ("barrier-does-not-write", 10), // The barrier only reads, so its `WAIT` covers nothing.
+    ("block-does-not-wait", 329), // A block answers before the other instances have heard of it.
+    ("blocked-entry-is-served", 1_673), // A blocked user's entry gets units at its turn.
+    ("blocks-are-not-put-back", 6_264), // A block that Redis has lost stays lost.
     ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
-    ("catalog-is-not-put-back", 76), // Only segments are healed.
+    ("catalog-is-not-put-back", 188), // Only segments are healed.
     ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
-    ("catalog-swap-does-not-compare", 388), // A stale change of the catalog replaces a newer one.
-    ("change-is-not-pinned", 12_360), // A change that is run again after an unknown commit can undo a later one.
+    ("catalog-swap-does-not-compare", 501), // A stale change of the catalog replaces a newer one.
+    ("change-is-not-pinned", 781_684_060_232), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 0), // A commit or a debit is acknowledged before the replicas have it.
-    ("commit-ignores-the-lock", 9), // A commit applies though its grant has ended.
-    ("commit-ignores-the-rules", 124), // A commit applies under rules that have changed since its read.
-    ("creation-overwrites", 133), // A slow creator resets a segment that is selling.
+    ("commit-ignores-the-lock", 100_056), // A commit applies though its grant has ended.
+    ("commit-ignores-the-rules", 103_079_215_228), // A commit applies under rules that have changed since its read.
+    ("creation-overwrites", 244), // A slow creator resets a segment that is selling.
     ("credit-is-not-cumulative", 6), // A credit counts each time that it is delivered.
-    ("cursor-is-judged-from-memory", 9_206), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
-    ("debit-in-doubt-is-credited", 0), // A debit is credited though its commit was not confirmed.
-    ("deletion-does-not-stop-sales", 53), // A deletion counts the orders while the sale goes on.
-    ("deletion-does-not-wait-for-sinks", 2_390), // A deletion erases the events that were made while it stopped the sale.
-    ("deletion-is-not-witnessed", 76), // A deleted product comes back with a snapshot.
-    ("deletion-lets-orders-change", 598), // An order is confirmed or cancelled after the sinks were found to have all.
-    ("dropped-link-lowers-the-count", 8), // A deposed primary acknowledges writes, since its replicas have left.
-    ("erasure-leaves-no-tombstone", 1_814), // A slow creator can bring back a segment of a deleted product.
-    ("escrow-is-never-settled", 54), // Only the instance that began a transfer finishes it.
-    ("escrow-settled-without-barrier", 4_824), // A debit is credited before it is durable.
-    ("feed-without-barrier", 24), // The feed tells of changes that a failover can undo.
+    ("cursor-is-judged-from-memory", 1_478), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
+    ("debit-in-doubt-is-credited", 30_064_771_072), // A debit is credited though its commit was not confirmed.
+    ("deletion-does-not-stop-sales", 100_740), // A deletion counts the orders while the sale goes on.
+    ("deletion-does-not-wait-for-sinks", 261), // A deletion erases the events that were made while it stopped the sale.
+    ("deletion-is-not-witnessed", 8_589_934_668), // A deleted product comes back with a snapshot.
+    ("deletion-lets-orders-change", 90_194_313_814), // An order is confirmed or cancelled after the sinks were found to have all.
+    ("dropped-link-lowers-the-count", 12_884_901_896), // A deposed primary acknowledges writes, since its replicas have left.
+    ("erasure-leaves-no-tombstone", 244), // A slow creator can bring back a segment of a deleted product.
+    ("escrow-is-never-settled", 55_834_574_902), // Only the instance that began a transfer finishes it.
+    ("escrow-settled-without-barrier", 244_813_140_696), // A debit is credited before it is durable.
+    ("feed-without-barrier", 8_589_934_616), // The feed tells of changes that a failover can undo.
     ("full-redis-refuses-payments", 17), // A full Redis refuses confirms and cancels too.
-    ("gap-is-waited-on-for-ever", 80), // A product that cannot be healed is never halted.
-    ("guess-does-not-wait", 0), // A guess is acknowledged before the replicas have it.
-    ("guess-ignores-changed-orders", 2), // A guess does not check that an order or an account is as it was read.
-    ("guess-ignores-the-clock", 2_353), // A guess commits however late it arrives.
-    ("guess-ignores-the-lock", 14), // A guess commits between a holder's read and its commit.
-    ("guess-ignores-the-rules", 44), // A guess commits under rules that have changed.
-    ("guess-ignores-the-stock", 1), // A guess takes units that are not there.
-    ("guess-in-doubt-is-settled-early", 450), // A buyer is refused while their lost guess can still arrive.
-    ("guess-takes-all-for-new", 1), // A guess does not check that its buyers are new.
+    ("gap-is-waited-on-for-ever", 21_474_836_560), // A product that cannot be healed is never halted.
+    ("guess-does-not-wait", 4_294_967_296), // A guess is acknowledged before the replicas have it.
+    ("guess-ignores-changed-orders", 113), // A guess does not check that an order or an account is as it was read.
+    ("guess-ignores-the-clock", 103_600), // A guess commits however late it arrives.
+    ("guess-ignores-the-lock", 17_179_869_198), // A guess commits between a holder's read and its commit.
+    ("guess-ignores-the-rules", 717), // A guess commits under rules that have changed.
+    ("guess-ignores-the-stock", 112), // A guess takes units that are not there.
+    ("guess-in-doubt-is-settled-early", 4_294_967_746), // A buyer is refused while their lost guess can still arrive.
+    ("guess-takes-all-for-new", 336), // A guess does not check that its buyers are new.
     ("halt-is-an-ordinary-change", 84), // Rules that Redis has lost can outrank a halt.
     ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
-    ("holds-are-not-announced", 7_441), // Only its own instance watches a hold.
+    ("holds-are-not-announced", 100_066), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
     ("journal-keeps-only-acknowledged-commits", 72), // A commit whose `WAIT` fell short leaves a gap.
-    ("late-acquire-revives-a-commit", 376), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
-    ("late-confirm-skips-the-account", 32), // A confirm that revives an order is decided without its user's account.
-    ("late-save-counts", 708), // A webhook's place is set back by a save that was given up on.
-    ("line-close-cuts-a-round-short", 88), // A stored round's winner is refused after the close.
-    ("line-closes-before-its-round-ends", 88), // A line is closed while its last round is still being served.
-    ("line-counts-a-pool-for-each-variant", 216), // A round's winners are each measured against the whole pool.
-    ("line-entry-behind-the-scan", 16_490), // An entry is served though only the last survey saw it.
-    ("line-forgets-a-winners-units", 65), // Each entry of a round is measured against all the free units.
-    ("line-is-never-full", 124), // A proof gives a segment room in a line that has none.
-    ("line-keeps-spare-entries", 96), // A winner's other entries wait on, and get another turn.
-    ("line-pause-cuts-a-round-short", 92), // A change of rules answers while a round is still being served.
+    ("late-acquire-revives-a-commit", 489), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
+    ("late-confirm-skips-the-account", 258), // A confirm that revives an order is decided without its user's account.
+    ("late-save-counts", 148), // A webhook's place is set back by a save that was given up on.
+    ("line-close-cuts-a-round-short", 101_224), // A stored round's winner is refused after the close.
+    ("line-closes-before-its-round-ends", 101_896), // A line is closed while its last round is still being served.
+    ("line-counts-a-pool-for-each-variant", 1_113), // A round's winners are each measured against the whole pool.
+    ("line-entry-behind-the-scan", 17_179_885_674), // An entry is served though only the last survey saw it.
+    ("line-forgets-a-winners-units", 4_294_967_361), // Each entry of a round is measured against all the free units.
+    ("line-is-never-full", 100_004), // A proof gives a segment room in a line that has none.
+    ("line-keeps-spare-entries", 208), // A winner's other entries wait on, and get another turn.
+    ("line-pause-cuts-a-round-short", 429), // A change of rules answers while a round is still being served.
     ("line-room-outlives-its-proof", 100), // A request that was held up still has the room that an old proof gave it.
-    ("line-round-begins-under-new-rules", 92), // A round is stored though the rules that chose it have changed.
+    ("line-round-begins-under-new-rules", 540), // A round is stored though the rules that chose it have changed.
     ("line-round-ends-unfinished", 88), // A round is ended though some of its winners were not reached.
-    ("line-round-is-left-unfinished", 88), // A turn begins without finishing the stored round.
+    ("line-round-is-left-unfinished", 1_208), // A turn begins without finishing the stored round.
     ("line-scan-misses-a-move", 96), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 9_474), // The seed shows once the first segment has ended its part of the draw.
     ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
-    ("look-up-without-barrier", 681), // A look-up reports an order that a failover can undo.
+    ("look-up-without-barrier", 105_336), // A look-up reports an order that a failover can undo.
     ("lost-halt-is-not-stored-again", 52_278), // A catalog that has gone back to before a halt sells again.
-    ("lost-key-goes-unnoticed", 84), // A segment sells on without one of its keys.
+    ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
     ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
-    ("marks-ignore-their-terms", 80), // A late witness takes the same number of another history for its own.
+    ("marks-ignore-their-terms", 101_218), // A late witness takes the same number of another history for its own.
     ("new-instance-sells-before-the-blocks", 328), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
-    ("no-grace-for-a-new-primary", 72), // A new primary opens before the other instances have had their second.
+    ("no-grace-for-a-new-primary", 2_090), // A new primary opens before the other instances have had their second.
     ("objection-is-lifted-at-once", 72), // A segment sells once it has what the first witness wanted.
-    ("objection-stops-nobody", 72), // An instance that has seen less sells from a segment that is being healed.
-    ("older-rules-are-taken", 31_488), // A segment takes rules of a lower version.
+    ("objection-stops-nobody", 51_539_607_624), // An instance that has seen less sells from a segment that is being healed.
+    ("older-rules-are-taken", 8_589_966_080), // A segment takes rules of a lower version.
     ("one-answer-opens-a-primary", 72), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
-    ("only-the-poll-sees-a-restart", 72), // A new connection is taken to lead to the server that was admitted.
-    ("opening-goes-by-a-slow-clock", 13_281), // An instance says `not_open` by its lagging idea of Redis's clock.
-    ("payment-ignores-changed-items", 45), // A confirm pays for items that have changed since its version.
+    ("only-the-poll-sees-a-restart", 74), // A new connection is taken to lead to the server that was admitted.
+    ("opening-goes-by-a-slow-clock", 107_025), // An instance says `not_open` by its lagging idea of Redis's clock.
+    ("payment-ignores-changed-items", 12_884_901_933), // A confirm pays for items that have changed since its version.
     ("pools-are-not-counted", 104), // An order takes nothing from its variants' pools.
-    ("proof-lives-too-long", 9), // An instance refuses from a proof of any age.
+    ("proof-lives-too-long", 8), // An instance refuses from a proof of any age.
     ("proof-passes-are-swapped", 13_558), // A proof reads what came back before what was taken.
-    ("proof-sums-available", 34), // A proof adds up `available`, and misses units between segments.
-    ("proof-without-barrier", 457), // A proof counts orders that a failover can undo.
-    ("refused-request-still-commits", 4_745), // A request that was told `busy` stays in its batch.
-    ("replay-is-answered-from-memory", 0), // A retry gets the order as its instance remembers it, unchecked.
-    ("restore-hides-a-loss", 80), // A restore whose sources fall short needs no `accept_loss`.
+    ("proof-sums-available", 257), // A proof adds up `available`, and misses units between segments.
+    ("proof-without-barrier", 100_025), // A proof counts orders that a failover can undo.
+    ("refused-request-still-commits", 4_294_972_041), // A request that was told `busy` stays in its batch.
+    ("replay-is-answered-from-memory", 8), // A retry gets the order as its instance remembers it, unchecked.
+    ("restore-hides-a-loss", 642), // A restore whose sources fall short needs no `accept_loss`.
     ("restore-takes-the-last-source", 84), // An order goes back to the version in the backup.
-    ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.
-    ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
+    ("retry-is-not-looked-up", 8_589_934_612), // A winner's retry is told that the sale has sold out.
+    ("rule-change-does-not-wait", 688), // A change of rules answers while older proofs are in use.
     ("same-ruling-is-not-stored", 94_970), // A block that seems to be there already loses to an unblocking put back.
     ("second-payment-is-taken", 8), // A second payment of a confirmed order is taken for a repeat of the first.
-    ("server-is-not-admitted", 72), // An instance sells from a new primary before anybody has compared it.
-    ("short-wait-is-success", 0), // A `WAIT` that falls short counts as confirmed.
+    ("server-is-not-admitted", 1_640), // An instance sells from a new primary before anybody has compared it.
+    ("short-wait-is-success", 30_064_771_072), // A `WAIT` that falls short counts as confirmed.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
     ("stale-list-is-believed", 72), // A stale replica's list of instances is taken for all that there are.
     ("swap-ignores-the-limits", 102), // A change of items is checked against no limit.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
-    ("twin-is-told-to-wait", 1_377), // A change is told `must_wait` though its twin has made it.
-    ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
-    ("unfinished-creation-is-forgotten", 888), // The segments of a creation that Redis has lost stay for ever.
-    ("unknown-is-taken-for-not-applied", 96), // A commit without an answer is said to have done nothing.
+    ("twin-is-told-to-wait", 77_309_412_705), // A change is told `must_wait` though its twin has made it.
+    ("unconfirmed-commit-is-witnessed", 12_884_901_896), // A commit that a failover may undo counts as seen.
+    ("unfinished-creation-is-forgotten", 3_576), // The segments of a creation that Redis has lost stay for ever.
+    ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
     ("unwanted-commits-come-back", 72), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 216), // A variant sells while it is paused, or after its close.
     ("write-off-restocks", 104), // The units of a lost parcel go back on sale.
@@ -126,12 +126,12 @@ const IN_THE_LOCKS: &[(&str, u64)] = &[
     ("cancelled-acquire-keeps-the-lock", 107), // An acquire that is dropped in flight gives nothing back.
     ("count-down-counts-twice", 187), // A count down that is sent again counts again.
     ("grant-is-not-replicated", 3), // A failover forgets a grant, and its token repeats.
-    ("is-lost-ignores-the-clock", 23), // A paused holder believes that it still has the lock.
+    ("is-lost-ignores-the-clock", 115), // A paused holder believes that it still has the lock.
     ("late-acquire-ignores-the-note", 55), // An acquire that arrives after its release takes the lock for nobody.
     ("lost-release-says-done", 191), // The release of a lock that was lost succeeds.
     ("release-is-not-retried", 47), // A release that fails once leaves the lock to its lease.
     ("resent-release-says-lost", 51), // A release that is sent again does not know that the first one worked.
-    ("token-has-no-floor", 3), // A fencing token repeats after Redis has forgotten it.
+    ("token-has-no-floor", 15), // A fencing token repeats after Redis has forgotten it.
 ];
 
 #[derive(Clone, Copy)]

@@ -35,7 +35,7 @@ impl Client {
         url.query_pairs_mut().append_pair("accept_loss", &accepts_loss.to_string());
         let frames =
             stream::poll_fn(move |context| sources.poll_recv(context)).map_ok(|it| Frame::data(Bytes::from(it)));
-        let request = patient.authorized(Method::POST, url).header("content-type", "application/x-ndjson");
+        let request = patient.authorized(Method::POST, url).header("content-type", "application/octet-stream");
         Ok(send(request.body(Body::wrap(StreamBody::new(frames)))).await?.json().await?)
     }
 }

@@ -35,7 +35,7 @@ pub struct RestoreQuery {
 pub async fn back_up(_: FullAdmin, State(app): Shared, id: ProductId) -> Reply {
     let pages = app.sales.back_up(&id).await?;
     let pages = pages.inspect_err(move |error| tracing::warn!(product = ?&*id, "a backup was aborted: {error}"));
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], Body::from_stream(pages)).into_response())
+    Ok(([(header::CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(pages)).into_response())
 }
 
 pub async fn restore(

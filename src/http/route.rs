@@ -122,8 +122,10 @@ impl Route {
         Self { body: Some((SchemaGenerator::subschema_for::<T>, false)), ..self }
     }
 
-    pub fn optional_text_body(self, body_type: &'static str) -> Self {
-        Self { body: Some((String::json_schema, false)), body_type, ..self }
+    /// A file as it is stored. Generators of clients know no type for JSON Lines or CSV.
+    pub fn optional_file_body(self) -> Self {
+        let bytes = |_: &mut SchemaGenerator| schemars::json_schema!({"type": "string", "format": "binary"});
+        Self { body: Some((bytes, false)), body_type: "application/octet-stream", ..self }
     }
 
     pub fn query<T: JsonSchema>(self) -> Self {

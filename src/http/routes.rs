@@ -148,11 +148,14 @@ pub fn routes() -> Vec<Route> {
             .json::<AuditReport>(200, "What the recount found"),
         route("GET /products/{id}/backup", backup::back_up, "backUpProduct", Admin)
             .about("Back up a product, with its secret and seed; needs every scope")
-            .text("application/x-ndjson", "The product, its restocks and its orders. A failure aborts the connection"),
+            .text(
+                "text/plain",
+                "The product, its restocks and its orders, as JSON Lines. A failure aborts the connection",
+            ),
         route("POST /products/{id}/restore", backup::restore, "restoreProduct", Admin)
             .about("Make a halted or an absent product whole, from what Redis has and from a backup; needs every scope")
             .query::<RestoreQuery>()
-            .optional_text_body("application/x-ndjson")
+            .optional_file_body()
             .json::<RestoreReport>(200, "It is whole, and paused")
             .errors(&[NotHalted, SourcesFallShort]),
         route("GET /blocked", blocked::list, "listBlocked", Admin)
@@ -175,7 +178,7 @@ pub fn routes() -> Vec<Route> {
         route("POST /variants-file", staff::read_variants_file, "readVariantsFile", Admin)
             .about("Read a spreadsheet's variants, as the terminal does; changes nothing")
             .query::<FileQuery>()
-            .optional_text_body("text/csv")
+            .optional_file_body()
             .json::<FileReading>(200, "Its variants, or what is wrong with it"),
         route("GET /sinks", sinks::list, "listSinks", Admin)
             .about("List the sinks that deletions wait for")

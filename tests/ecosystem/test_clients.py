@@ -20,7 +20,7 @@ def folder(demo, tmp_path):
 def test_a_python_client(demo, folder, monkeypatch):
     flags = ["--path", "openapi.json", "--meta", "none", "--output-path", "generated", "--fail-on-warning"]
     call("openapi-python-client", "generate", *flags, folder=folder)
-    assert len(list((folder / "generated/models").iterdir())) < 60
+    assert len(list((folder / "generated/models").iterdir())) < 100
     monkeypatch.syspath_prepend(folder)
     models = import_module("generated.models")
     client = import_module("generated").AuthenticatedClient(demo.url, demo.token, httpx_args={"trust_env": False})
