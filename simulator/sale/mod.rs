@@ -274,10 +274,11 @@ fn check_nothing_is_left_behind(shop: &Shop) {
     let world = shop.stage.world.borrow();
     let lasting = world.primaries().flat_map(|primary| &primary.items).filter(|(_, item)| item.expires_at.is_none());
     let segments = lasting.filter(|(key, _)| key.ends_with(b":stock")).count();
-    // A flush can take the record of a creation that never succeeded, and the shop's retry can then beat the witnesses.
-    let is_in_doubt =
-        |call: &call::Call| call.request == Request::Create && !call.succeeded() && call.acts_until.is_some();
-    let may_have_strays = shop.stage.has(Fault::EmptyRedis) && shop.calls.borrow().iter().any(is_in_doubt);
+    // Redis can lose the record of a creation that never succeeded. After a flush, or where a deleted product has come
+    // back under the same id, the shop's retry can then beat the witnesses.
+    let is_in_doubt = |it: &call::Call| it.request == Request::Create && !it.succeeded() && it.acts_until.is_some();
+    let can_beat_them = shop.stage.has(Fault::EmptyRedis) || shop.cast.starts_over && world.losses.has_forgotten;
+    let may_have_strays = can_beat_them && shop.calls.borrow().iter().any(is_in_doubt);
     demand!(
         segments == shop.product.segments as usize || may_have_strays,
         "a deleted product is gone",
