@@ -61,6 +61,8 @@ local function draw_carts(items, variants, tenths, largest)
 end
 
 function init(args)
+  -- Or the crowds of several instances would ask for the same variants.
+  math.randomseed(tonumber(args[3]))
   carts = draw_carts(tonumber(args[8]), tonumber(args[9]), tonumber(args[10]), tonumber(args[11]))
   local body = USER:format(args[1]) .. '%s' .. (args[6] == 'key' and KEY or '') .. '}'
   local length = #body:format(0, carts[0], 0, 0)

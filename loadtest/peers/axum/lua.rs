@@ -34,7 +34,8 @@ async fn main() -> Result<()> {
     let replicas = replicas.parse().context("REPLICAS must be a number")?;
     let scripts = [include_str!("purchase.lua"), include_str!("confirm.lua")];
     let (redis, [purchase_script, confirm_script]) = Pipelines::open(primary, replicas, scripts).await?;
-    let shop = Shop { redis, purchase_script, confirm_script, hasher: SipHasher13::new_with_key(&rand::random()) };
+    // All instances need the same key, since a retry may reach any. A shop would keep that key secret.
+    let shop = Shop { redis, purchase_script, confirm_script, hasher: SipHasher13::new_with_key(b"the peers' key 1") };
     let routes = Router::new().route("/purchase", post(purchase)).route("/orders/{id}/confirm", post(confirm));
     Ok(server::serve(routes.with_state(Arc::new(shop))).await?)
 }
