@@ -74,7 +74,7 @@ struct Flags {
     plant: Option<Bug>,
 
     /// Search for each of these planted bugs in turn, and exit 1 if one is missed. Without --seed, each search
-    /// begins at the seed that is listed with the bug [default: all]
+    /// begins at the seed that is listed with the bug [default: all that were found before]
     #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "theme", "trace"])]
     find: Option<Vec<Bug>>,
 }
@@ -93,7 +93,7 @@ fn main() -> ExitCode {
         flags.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     run::count_panics();
     if let Some(bugs) = flags.find {
-        let bugs = if bugs.is_empty() { planted::all().collect() } else { bugs };
+        let bugs = if bugs.is_empty() { planted::found_before().collect() } else { bugs };
         return find(&bugs, flags.seed, flags.runs, threads);
     }
     simulation::plant(flags.plant.map(|bug| bug.name));

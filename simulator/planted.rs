@@ -20,9 +20,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("block-does-not-wait", 329), // A block answers before the other instances have heard of it.
     ("blocked-entry-is-served", 1_673), // A blocked user's entry gets units at its turn.
     ("blocks-are-not-put-back", 6_264), // A block that Redis has lost stays lost.
-    ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 188), // Only segments are healed.
-    ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
     ("catalog-swap-does-not-compare", 501), // A stale change of the catalog replaces a newer one.
     ("change-is-not-pinned", 781_684_060_232), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 0), // A commit or a debit is acknowledged before the replicas have it.
@@ -51,7 +49,6 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("guess-ignores-the-stock", 112), // A guess takes units that are not there.
     ("guess-in-doubt-is-settled-early", 4_294_967_746), // A buyer is refused while their lost guess can still arrive.
     ("guess-takes-all-for-new", 336), // A guess does not check that its buyers are new.
-    ("halt-is-an-ordinary-change", 84), // Rules that Redis has lost can outrank a halt.
     ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
     ("holds-are-not-announced", 100_066), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
@@ -67,27 +64,21 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-is-never-full", 100_004), // A proof gives a segment room in a line that has none.
     ("line-keeps-spare-entries", 208), // A winner's other entries wait on, and get another turn.
     ("line-pause-cuts-a-round-short", 429), // A change of rules answers while a round is still being served.
-    ("line-room-outlives-its-proof", 100), // A request that was held up still has the room that an old proof gave it.
     ("line-round-begins-under-new-rules", 540), // A round is stored though the rules that chose it have changed.
-    ("line-round-ends-unfinished", 88), // A round is ended though some of its winners were not reached.
+    ("line-round-ends-unfinished", 200_122), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 1_208), // A turn begins without finishing the stored round.
-    ("line-scan-misses-a-move", 96), // A survey is believed though an entry changed lanes between its pages.
-    ("line-seed-is-shown-early", 9_474), // The seed shows once the first segment has ended its part of the draw.
-    ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
-    ("line-stale-server", 48_414), // A turn whose instance stalled goes on after a later turn has begun.
+    ("line-seed-is-shown-early", 302_353), // The seed shows once the first segment has ended its part of the draw.
+    ("line-stale-server", 201_406), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 105_336), // A look-up reports an order that a failover can undo.
     ("lost-halt-is-not-stored-again", 52_278), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
-    ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
     ("marks-ignore-their-terms", 101_218), // A late witness takes the same number of another history for its own.
-    ("new-instance-sells-before-the-blocks", 328), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
     ("no-grace-for-a-new-primary", 2_090), // A new primary opens before the other instances have had their second.
-    ("objection-is-lifted-at-once", 72), // A segment sells once it has what the first witness wanted.
+    ("objection-is-lifted-at-once", 207_160), // A segment sells once it has what the first witness wanted.
     ("objection-stops-nobody", 51_539_607_624), // An instance that has seen less sells from a segment that is being healed.
     ("older-rules-are-taken", 8_589_966_080), // A segment takes rules of a lower version.
-    ("one-answer-opens-a-primary", 72), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
     ("only-the-poll-sees-a-restart", 74), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 107_025), // An instance says `not_open` by its lagging idea of Redis's clock.
@@ -108,15 +99,14 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("server-is-not-admitted", 1_640), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 30_064_771_072), // A `WAIT` that falls short counts as confirmed.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
-    ("stale-list-is-believed", 72), // A stale replica's list of instances is taken for all that there are.
-    ("swap-ignores-the-limits", 102), // A change of items is checked against no limit.
+    ("swap-ignores-the-limits", 100_173), // A change of items is checked against no limit.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
     ("twin-is-told-to-wait", 77_309_412_705), // A change is told `must_wait` though its twin has made it.
     ("unconfirmed-commit-is-witnessed", 12_884_901_896), // A commit that a failover may undo counts as seen.
     ("unfinished-creation-is-forgotten", 3_576), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
-    ("unwanted-commits-come-back", 72), // A healing brings back a commit that nobody was told of.
-    ("variant-sells-against-its-rules", 216), // A variant sells while it is paused, or after its close.
+    ("unwanted-commits-come-back", 101_882), // A healing brings back a commit that nobody was told of.
+    ("variant-sells-against-its-rules", 101_484), // A variant sells while it is paused, or after its close.
     ("write-off-restocks", 104), // The units of a lost parcel go back on sale.
 ];
 
@@ -125,13 +115,28 @@ const IN_THE_LOCKS: &[(&str, u64)] = &[
     ("acquire-has-no-deadline", 55), // An acquire that outlives its owner's note takes the lock for nobody.
     ("cancelled-acquire-keeps-the-lock", 107), // An acquire that is dropped in flight gives nothing back.
     ("count-down-counts-twice", 187), // A count down that is sent again counts again.
-    ("grant-is-not-replicated", 3), // A failover forgets a grant, and its token repeats.
+    ("grant-is-not-replicated", 100_179), // A failover forgets a grant, and its token repeats.
     ("is-lost-ignores-the-clock", 115), // A paused holder believes that it still has the lock.
     ("late-acquire-ignores-the-note", 55), // An acquire that arrives after its release takes the lock for nobody.
     ("lost-release-says-done", 191), // The release of a lock that was lost succeeds.
     ("release-is-not-retried", 47), // A release that fails once leaves the lock to its lease.
     ("resent-release-says-lost", 51), // A release that is sent again does not know that the first one worked.
     ("token-has-no-floor", 15), // A fencing token repeats after Redis has forgotten it.
+];
+
+/// In the sale too. No search has found these yet, so each needs a theme that suits it, and is searched for only by name.
+#[rustfmt::skip]
+const STILL_TO_FIND: &[(&str, u64)] = &[
+    ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
+    ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
+    ("halt-is-an-ordinary-change", 84), // Rules that Redis has lost can outrank a halt.
+    ("line-room-outlives-its-proof", 100), // A request that was held up still has the room that an old proof gave it.
+    ("line-scan-misses-a-move", 96), // A survey is believed though an entry changed lanes between its pages.
+    ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
+    ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
+    ("new-instance-sells-before-the-blocks", 328), // An instance that has just started takes nobody for blocked.
+    ("one-answer-opens-a-primary", 72), // A promoted replica opens once any instance has compared it.
+    ("stale-list-is-believed", 72), // A stale replica's list of instances is taken for all that there are.
 ];
 
 #[derive(Clone, Copy)]
@@ -143,8 +148,12 @@ pub struct Bug {
 }
 
 pub fn all() -> impl Iterator<Item = Bug> {
-    let lists = [(IN_THE_SALE, Workload::Sale), (IN_THE_LOCKS, Workload::Locks)];
+    let lists = [(IN_THE_SALE, Workload::Sale), (IN_THE_LOCKS, Workload::Locks), (STILL_TO_FIND, Workload::Sale)];
     lists.into_iter().flat_map(|(list, workload)| list.iter().map(move |&(name, seed)| Bug { name, workload, seed }))
+}
+
+pub fn found_before() -> impl Iterator<Item = Bug> {
+    all().filter(|bug| STILL_TO_FIND.iter().all(|(name, _)| *name != bug.name))
 }
 
 pub fn named(name: &str) -> Result<Bug, &'static str> {

@@ -5,7 +5,7 @@ use std::slice;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use seckill::sandbox::Proxy;
+use seckill::sandbox::{Proxy, Signal};
 use serde_json::{Value, json};
 
 use crate::harness::{Sale, Service, Shop, cart, in_seconds, key_of, single_redis, stop_at, tally, until};
@@ -43,6 +43,9 @@ async fn a_server_that_stalled_begins_no_round_once_another_turn_has_begun() {
     let redis = single_redis().await;
     let proxy = Proxy::start(redis.port).await.unwrap();
     let stalling = Service::start(&proxy.url(), &PATIENT).await;
+    // A start takes long enough for the stalled instance to try again, so the other is ready and only frozen.
+    let other = Service::start(&redis.url(), &PATIENT).await;
+    other.instance.process.signal(Signal::STOP).unwrap();
     let settings = with_line(json!({"stock": 1, "segments": 1, "opens_at": NEVER}));
     let sale = Sale::create(slice::from_ref(&stalling), settings).await;
     let [ann] = enter(&sale, [("the-first-choice", 1)]).await;
@@ -54,12 +57,13 @@ async fn a_server_that_stalled_begins_no_round_once_another_turn_has_begun() {
         std::future::pending::<()>().await
     };
     let serving = stop_at(&proxy, opening, "the-first-choice").await;
-    let other = Service::start(&redis.url(), &PATIENT).await;
+    let later_tries = proxy.stop_at("the-first-choice");
+    other.instance.process.signal(Signal::CONT).unwrap();
     let member = json!({"product_id": sale.id, "user_id": "member", "priority": true});
     let member = other.admin("POST /purchase", member).await.expect("entered");
     // As the other instance's turn would, once the stalled one had lost the line's lock.
     redis.ask::<()>(&["HINCRBY", &key_of(segment, "stock"), "epoch", "1"]).await.unwrap();
-    drop(serving);
+    drop((serving, later_tries));
     sale.until_count("held", 1).await;
     assert_eq!(
         [sale.look_up(&member).await.body["status"].take(), sale.look_up(&ann).await.body["status"].take()],
