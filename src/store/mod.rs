@@ -40,7 +40,9 @@ pub use call::{Ack, Call, Script};
 pub use channel::Listener;
 pub use error::StoreError;
 pub use node::Node;
-pub use policy::{Durability, Policy, Servers, SettingNames};
+#[cfg(feature = "service")]
+pub use policy::Servers;
+pub use policy::{Durability, Policy, SettingNames};
 pub use seeds::{Seeds, Tls};
 pub use server_id::ServerId;
 pub use slot::Slot;
