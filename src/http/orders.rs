@@ -84,9 +84,9 @@ pub struct AmendBody {
 }
 
 pub async fn show(buyer: Buyer, State(app): Shared, id: OrderId) -> Reply {
-    let order = app.sales.order(id).await?;
+    let (order, retry_after) = app.sales.order(id).await?;
     buyer.check_is(&order.user_id)?;
-    Ok(to_be_asked_again(order.ahead.map(seconds_between_polls), json(StatusCode::OK, &buyer.view(order))))
+    Ok(to_be_asked_again(retry_after, json(StatusCode::OK, &buyer.view(order))))
 }
 
 pub async fn me(buyer: Buyer, State(app): Shared, product: ProductId, Query(query): Query<MeQuery>) -> Reply {
@@ -185,9 +185,4 @@ pub async fn amend(
     });
     let target = Target { id, seen: Some(found) };
     Ok(json(StatusCode::OK, &buyer.view(app.sales.change_order(&target, &wish, arrived).await?)))
-}
-
-/// Those who are far back poll less often, which keeps a long line cheap.
-fn seconds_between_polls(ahead: Option<u64>) -> u64 {
-    ahead.map_or(3, |ahead| 1 + ahead / 1_000).min(15)
 }

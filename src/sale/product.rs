@@ -75,8 +75,12 @@ impl Product {
 
     /// When a waiting buyer should ask again. `prospect` is absent before the draw, and while it is not known.
     pub fn seconds_until_news_of(&self, prospect: Option<Prospect>) -> u64 {
+        self.seconds_until_news_by(random::draw(RngExt::random), prospect)
+    }
+
+    /// `chance` is any number that differs from buyer to buyer.
+    pub fn seconds_until_news_by(&self, chance: u64, prospect: Option<Prospect>) -> u64 {
         let now = Timestamp(self.resources().store.clock().unwrap_or_default());
-        let chance = random::draw(RngExt::random);
         self.rules
             .get(|rules| ledger::seconds_between_polls(rules, now, self.proofs.last_seen_waiting(), prospect, chance))
     }

@@ -16,7 +16,8 @@ fn retry_after(reply: &Reply) -> u64 {
 async fn before_the_draw_a_buyer_is_asked_to_come_back_for_it_and_each_refusal_has_its_reason() {
     let shop = Shop::open().await;
     let sale = shop.sale(json!({"stock": 1, "limit_per_user": 1, "opens_at": in_seconds(3_600), "line": {}})).await;
-    assert_eq!(retry_after(&sale.buy("ann", 1).await.expect("entered")), 300);
+    let entry = sale.buy("ann", 1).await.expect("entered");
+    assert_eq!([retry_after(&entry), retry_after(&sale.look_up(&entry).await)], [300; 2]);
     let own = me(&sale, "ann").await;
     assert_eq!(
         json!([own.body["product"]["state"], own.body["orders"][0]["ahead"], retry_after(&own)]),

@@ -27,8 +27,8 @@ use super::upkeep::Upkeep;
 use super::views::{self, AuditReport, EventPage, OrderView, OwnView, ProductView, RestoreReport, SegmentView, Viewer};
 use super::witness::Witness;
 use crate::ledger::{
-    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, RuleChange, Scope, Settings, Units,
-    UserId, Wish,
+    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, Prospect, RuleChange, Scope, Settings,
+    Units, UserId, Wish,
 };
 use crate::lock;
 use crate::store::Store;
@@ -95,9 +95,14 @@ impl Sales {
         self.with_product(Name::Id(request.product.clone()), deadline, buy).await
     }
 
-    pub async fn order(&self, id: OrderId) -> Result<OrderView, SaleError> {
+    /// For an entry that waits, also the seconds until it is worth asking again.
+    pub async fn order(&self, id: OrderId) -> Result<(OrderView, Option<u64>), SaleError> {
         let view = |product: Arc<Product>| async move {
-            Ok(views::view_with_its_place(&product, id.segment, orders::find(&product, id).await?).await)
+            let view = views::view_with_its_place(&product, id.segment, orders::find(&product, id).await?).await;
+            let prospect = |ahead| Prospect { ahead, seconds: view.estimated_wait_seconds };
+            let chance = u16::from_le_bytes([id.key.0[0], id.key.0[1]]).into();
+            let retry_after = view.ahead.map(|ahead| product.seconds_until_news_by(chance, ahead.map(prospect)));
+            Ok((view, retry_after))
         };
         self.read(Name::Creation(id.creation), view).await
     }
