@@ -136,6 +136,11 @@ async fn a_restart_without_a_log_halts_nothing_under_a_witness_or_with_primary_d
     let witness = [Service::start(&redis.url(), &[]).await];
     let sale = Sale::create(&witness, json!({"stock": 3})).await;
     sale.buy("ann", 1).await.expect("created");
+    // An instance is a witness only once it has read every product, which is long before its third heartbeat.
+    let roll = redis.ask::<Vec<String>>(&["KEYS", "*:roll"]).await.unwrap().remove(0);
+    let is_late = |beat: &String| beat.split(' ').nth(1).and_then(|number| number.parse().ok()) >= Some(3_u64);
+    until("a third beat", || async { redis.ask::<Vec<String>>(&["HVALS", &roll]).await.unwrap().iter().any(is_late) })
+        .await;
     redis.ask::<()>(&["SAVE"]).await.unwrap();
     redis.restart().await.unwrap();
     until("a sale", || async { sale.buy_with_key("bob", 1, "k").await.status < 300 }).await;
