@@ -89,8 +89,10 @@ pub fn server_of(cluster: &Cluster, segment: &Value) -> usize {
     cluster.servers.iter().position(|server| segment["node"] == server.address()).unwrap()
 }
 
+/// Its file has every write that it has acknowledged, so a test knows what a snapshot or a restart keeps. With the
+/// default of `everysec`, Redis holds writes back for up to 2 s while the disk is busy.
 pub async fn single_redis() -> RedisServer {
-    RedisServer::start(&[]).await.unwrap()
+    RedisServer::start(&["--appendfsync", "no"]).await.unwrap()
 }
 
 /// Every key but the notes of lock owners, which must be about to expire.
