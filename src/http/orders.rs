@@ -166,8 +166,9 @@ pub async fn amend(
     if let Some(rate) = app.access.user_rate.as_ref().filter(|_| !by_admin) {
         rate.check(&found.user)?;
     }
+    let may_name_hidden = |variant| is_for_staff || found.units.get(variant) > 0;
     let units = match &cart {
-        Some(cart) => Some(app.sales.units_for(id, cart, arrived).await?),
+        Some(cart) => Some(app.sales.units_for(id, cart, may_name_hidden, arrived).await?),
         None => None,
     };
     let metadata = metadata.unwrap_or_default();

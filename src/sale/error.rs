@@ -81,6 +81,18 @@ impl SaleError {
         }
     }
 
+    /// Whether it judges what was asked for, and is no failure of the service.
+    pub(super) fn is_a_refusal(&self) -> bool {
+        matches!(
+            self,
+            Self::Refused(_)
+                | Self::RefusedForVariant(..)
+                | Self::RefusedForPool { .. }
+                | Self::VariantNotFound(_)
+                | Self::Invalid(_)
+        )
+    }
+
     /// Whether Redis answered, and the data is gone or damaged. Asking again will not help.
     pub(super) fn is_damage(&self) -> bool {
         matches!(self, Self::SegmentMissing { .. } | Self::Unreadable(_))

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use rand::RngExt;
 use tokio::time::Instant;
 
 use super::deadline::by_deadline;
@@ -15,9 +14,8 @@ use super::segment::{self, Segment};
 use super::segments::Segments;
 use super::stock::{Attempt, Proofs, Transfers};
 use super::terms::{Blueprint, KnownRules};
-use crate::ledger::{self, Cart, Command, Prospect, Scope, Timestamp, Units, UserId};
+use crate::ledger::{Cart, Command, Scope, Units, UserId, VariantIndex};
 use crate::lock::RedisLock;
-use crate::random;
 
 /// All the machinery that sells one creation of a product: a queue for each segment, its proofs, its transfers
 /// and its line.
@@ -73,21 +71,14 @@ impl Product {
         Ok(blocked.contains(user))
     }
 
-    /// When a waiting buyer should ask again. `prospect` is absent before the draw, and while it is not known.
-    pub fn seconds_until_news_of(&self, prospect: Option<Prospect>) -> u64 {
-        self.seconds_until_news_by(random::draw(RngExt::random), prospect)
-    }
-
-    /// `chance` is any number that differs from buyer to buyer.
-    pub fn seconds_until_news_by(&self, chance: u64, prospect: Option<Prospect>) -> u64 {
-        let now = Timestamp(self.resources().store.clock().unwrap_or_default());
-        self.rules
-            .get(|rules| ledger::seconds_between_polls(rules, now, self.proofs.last_seen_waiting(), prospect, chance))
-    }
-
     /// Turns the variants' names in a cart into their indexes.
-    pub async fn units_of(&self, cart: &Cart, deadline: Instant) -> Result<Units, SaleError> {
-        let by_known_names = || self.rules.get(|rules| cart.units(&rules.variants));
+    pub async fn units_of(
+        &self,
+        cart: &Cart,
+        may_name_hidden: impl Fn(VariantIndex) -> bool,
+        deadline: Instant,
+    ) -> Result<Units, SaleError> {
+        let by_known_names = || self.rules.get(|rules| cart.units(&rules.variants, &may_name_hidden));
         if let Ok(Ok(units)) = by_known_names() {
             return Ok(units);
         }

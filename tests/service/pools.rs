@@ -83,6 +83,30 @@ async fn what_a_variant_uses_is_checked_and_then_fixed() {
 }
 
 #[tokio::test]
+async fn no_other_refusal_gives_a_hidden_name_away_and_a_retry_still_gets_its_order() {
+    let shop = Shop::open().await;
+    let sale = shop.sale(concert(5, json!({"hold_seconds": 600}))).await;
+    let with_key = json!({"variant": "adult", "idempotency_key": "k"});
+    let held = sale.order("ann", with_key.clone()).await.expect("created");
+    sale.service().admin("PUT /blocked/bot", json!({})).await.expect("ok");
+    for name in ["promoter", "x"] {
+        let change = format!("PATCH /orders/{}", held.body["order_id"].as_str().unwrap());
+        let replies = [
+            sale.order("ann", cart(&[(name, 1), ("y", 1)])).await,
+            sale.order("ann", json!({"variant": name, "idempotency_key": "k"})).await,
+            sale.order("bot", cart(&[(name, 1)])).await,
+            sale.service().call(&change, cart(&[(name, 1), ("y", 1)])).await,
+        ];
+        for reply in replies {
+            assert_eq!(reply.expect("variant_not_found").body["variant"], name);
+        }
+    }
+
+    sale.admin("PATCH", "", json!({"variants": [{"id": "adult", "staff_only": true}]})).await.expect("ok");
+    assert_eq!(sale.order("ann", with_key).await.expect("ok").body["order_id"], held.body["order_id"]);
+}
+
+#[tokio::test]
 async fn seats_for_staff_are_hidden_and_outside_the_limit_until_they_are_released() {
     let shop = Shop::open().await;
     let sale = shop.sale(concert(5, json!({"limit_per_user": 1}))).await;

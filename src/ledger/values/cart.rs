@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Invalid, Quantity, Units, VariantId, Variants};
+use crate::ledger::{Invalid, Quantity, Units, VariantId, VariantIndex, Variants};
 
 const MOST_ITEMS: usize = 50;
 
@@ -39,9 +39,17 @@ impl Cart {
         }
     }
 
-    /// Items that name one variant are added up. The inner error is a name that is not in the list.
-    pub fn units(&self, variants: &Variants) -> Result<Result<Units, &VariantId>, Invalid> {
-        let count = |id, quantity: Quantity| variants.index_of(id).map(|index| (index, quantity.get())).ok_or(id);
+    /// Items that name one variant are added up. The inner error is the first name that is not in the list, or that is
+    /// of a hidden variant which the caller may not name.
+    pub fn units(
+        &self,
+        variants: &Variants,
+        may_name_hidden: impl Fn(VariantIndex) -> bool,
+    ) -> Result<Result<Units, &VariantId>, Invalid> {
+        let may_be_named = |index: &VariantIndex| !variants.is_staff_only(*index) || may_name_hidden(*index);
+        let count = |id, quantity: Quantity| {
+            variants.index_of(id).filter(may_be_named).map(|it| (it, quantity.get())).ok_or(id)
+        };
         let units = match (self, variants.are_absent()) {
             (Self::Single(None, quantity), true) => Ok(Units::of(0, quantity.get())),
             (Self::Single(None, _), false) => return Err(Invalid::new("the product has variants, so name one")),

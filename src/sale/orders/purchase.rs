@@ -5,14 +5,15 @@ use std::sync::Arc;
 use tokio::time::Instant;
 
 use crate::ledger::{
-    Cart, Command, IdempotencyKey, Outcome, Pass, ProductId, Purchase, Reference, Refusal, RoomGrant, Scope, UserId,
+    Cart, Command, IdempotencyKey, Outcome, Pass, ProductId, Purchase, Reference, Refusal, RoomGrant, Scope, Units,
+    UserId,
 };
 use crate::sale::deadline::by_deadline;
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 use crate::sale::segment::Segment;
 use crate::sale::stock::{Attempt, Ending, PROOF_LIFETIME};
-use crate::sale::views::{OrderView, order_view};
+use crate::sale::views::{OrderView, order_view, seconds_until_news};
 
 #[derive(Debug)]
 pub struct PurchaseRequest {
@@ -39,10 +40,44 @@ pub struct Purchased {
 /// Makes an order, or an entry if the product has a line.
 pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: Instant) -> Result<Purchased, SaleError> {
     product.rules.check_not_halted()?;
+    match product.units_of(&request.cart, |_| request.is_for_staff, deadline).await {
+        Err(unknown @ SaleError::VariantNotFound(_)) => {
+            Box::pin(replay_if_hidden(product, request, unknown, deadline)).await
+        }
+        units => purchase_units(product, request, units?, deadline).await,
+    }
+}
+
+/// A retry still gets its order if the variant has been hidden since. Whatever else would refuse a hidden variant, the
+/// caller is told only what an unknown name gets.
+async fn replay_if_hidden(
+    product: &Product,
+    request: &PurchaseRequest,
+    unknown: SaleError,
+    deadline: Instant,
+) -> Result<Purchased, SaleError> {
+    let (home, key) =
+        (product.segments.home_of(&request.user), product.blueprint.secret.order_key(&request.user, &request.key));
+    if !request.may_be_a_retry || by_deadline(deadline, home.look_ups.order(key)).await?.is_none() {
+        return Err(unknown);
+    }
+    let replay = async {
+        let units = product.units_of(&request.cart, |_| true, deadline).await?;
+        purchase_units(product, request, units, deadline).await
+    };
+    replay.await.map_err(|error| if error.is_a_refusal() { unknown } else { error })
+}
+
+async fn purchase_units(
+    product: &Product,
+    request: &PurchaseRequest,
+    units: Units,
+    deadline: Instant,
+) -> Result<Purchased, SaleError> {
     let purchase = Purchase {
         key: product.blueprint.secret.order_key(&request.user, &request.key),
         user: request.user.clone(),
-        units: product.units_of(&request.cart, deadline).await?,
+        units,
         reference: request.reference.clone(),
         pass: request.pass.clone(),
         is_for_staff: request.is_for_staff,
@@ -62,8 +97,8 @@ pub async fn purchase(product: &Product, request: &PurchaseRequest, deadline: In
     let view = |order| order_view(product, buyer.home.stored.index, order);
     match outcome {
         Outcome::Created(order) => {
-            let retry_after = order.place.map(|_| product.seconds_until_news_of(None));
-            Ok(Purchased { order: view(order), is_replay: false, retry_after })
+            let order = view(order);
+            Ok(Purchased { retry_after: seconds_until_news(product, &order), order, is_replay: false })
         }
         Outcome::Replayed(order) => Ok(Purchased { order: view(order), is_replay: true, retry_after: None }),
         Outcome::Refused(refusal) => {

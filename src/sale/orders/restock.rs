@@ -42,7 +42,7 @@ pub async fn restock(
 async fn index_of(product: &Product, stock: &StockName, deadline: Instant) -> Result<StockIndex, SaleError> {
     match stock {
         StockName::Variant(variant) => {
-            let one_unit = product.units_of(&Cart::Single(variant.clone(), Quantity::MIN), deadline).await?;
+            let one_unit = product.units_of(&Cart::Single(variant.clone(), Quantity::MIN), |_| true, deadline).await?;
             let index = one_unit.variants().find(|index| product.rules.get(|rules| rules.variants.is_a_stock(*index)));
             Ok(index.ok_or(Invalid::new("variant: it has no stock of its own, so restock its `pool`"))?)
         }

@@ -27,8 +27,8 @@ use super::upkeep::Upkeep;
 use super::views::{self, AuditReport, EventPage, OrderView, OwnView, ProductView, RestoreReport, SegmentView, Viewer};
 use super::witness::Witness;
 use crate::ledger::{
-    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, Prospect, RuleChange, Scope, Settings,
-    Units, UserId, Wish,
+    Cart, Edition, IdempotencyKey, Invalid, Mark, Order, OrderId, ProductId, RuleChange, Scope, Settings, Units,
+    UserId, VariantIndex, Wish,
 };
 use crate::lock;
 use crate::store::Store;
@@ -99,9 +99,7 @@ impl Sales {
     pub async fn order(&self, id: OrderId) -> Result<(OrderView, Option<u64>), SaleError> {
         let view = |product: Arc<Product>| async move {
             let view = views::view_with_its_place(&product, id.segment, orders::find(&product, id).await?).await;
-            let prospect = |ahead| Prospect { ahead, seconds: view.estimated_wait_seconds };
-            let chance = u16::from_le_bytes([id.key.0[0], id.key.0[1]]).into();
-            let retry_after = view.ahead.map(|ahead| product.seconds_until_news_by(chance, ahead.map(prospect)));
+            let retry_after = views::seconds_until_news(&product, &view);
             Ok((view, retry_after))
         };
         self.read(Name::Creation(id.creation), view).await
@@ -114,9 +112,16 @@ impl Sales {
     }
 
     /// A cart by the indexes of the variants of this order's product.
-    pub async fn units_for(&self, id: OrderId, cart: &Cart, arrived: Instant) -> Result<Units, SaleError> {
+    pub async fn units_for(
+        &self,
+        id: OrderId,
+        cart: &Cart,
+        may_name_hidden: impl Fn(VariantIndex) -> bool + Copy,
+        arrived: Instant,
+    ) -> Result<Units, SaleError> {
         let deadline = arrived + self.request_timeout();
-        let units = |listing: Arc<Listing>| async move { listing.product().units_of(cart, deadline).await };
+        let units =
+            |listing: Arc<Listing>| async move { listing.product().units_of(cart, may_name_hidden, deadline).await };
         self.with_product(Name::Creation(id.creation), deadline, units).await
     }
 

@@ -1,7 +1,12 @@
 //! An order, as the API shows it.
 
+use rand::RngExt;
+
 use super::shapes::{EventView, ItemView, OrderView, OwnView, ProductView};
-use crate::ledger::{Event, EventKind, Order, OrderId, Prospect, SegmentIndex, Status, Units, UserId};
+use crate::ledger::{
+    Event, EventKind, Order, OrderId, Prospect, SegmentIndex, Status, Timestamp, Units, UserId, seconds_between_polls,
+};
+use crate::random;
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
 
@@ -53,13 +58,19 @@ pub async fn own_view(product: &Product, shown: ProductView, user: &UserId) -> R
     for order in home.look_ups.orders_of(user.clone()).await? {
         orders.push(view_with_its_place(product, home.stored.index, order).await);
     }
-    let of_entry = |order: &OrderView| {
-        let prospect = order.ahead?.map(|ahead| Prospect { ahead, seconds: order.estimated_wait_seconds });
-        Some(product.seconds_until_news_of(prospect))
-    };
     let is_paying = orders.iter().any(|order| order.status == Status::Held);
-    let of_entries = orders.iter().filter_map(of_entry).min().filter(|_| !is_paying);
+    let of_entries = orders.iter().filter_map(|order| seconds_until_news(product, order)).min().filter(|_| !is_paying);
     Ok(OwnView { product: shown, orders, retry_after: of_entries.unwrap_or(SECONDS_WITHOUT_AN_ENTRY) })
+}
+
+/// When its buyer should ask again. `None` unless it is an entry that waits.
+pub fn seconds_until_news(product: &Product, order: &OrderView) -> Option<u64> {
+    (order.status == Status::Waiting).then(|| {
+        let prospect = order.ahead.flatten().map(|ahead| Prospect { ahead, seconds: order.estimated_wait_seconds });
+        let now = Timestamp(product.resources().store.clock().unwrap_or_default());
+        let (waiting, chance) = (product.proofs.last_seen_waiting(), random::draw(RngExt::random));
+        product.rules.get(|rules| seconds_between_polls(rules, now, waiting, prospect, chance))
+    })
 }
 
 /// None if the product has no variants.
