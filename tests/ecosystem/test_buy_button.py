@@ -209,17 +209,14 @@ def test_a_presale_code_buys_several_before_the_opening(page, sell):
     expect(part(page, "status", "items")).to_have_text(["It is yours", "3 units"])
 
 
-def test_an_entry_shows_its_likely_wait_while_the_stock_can_reach_it_and_is_polled_as_retry_after_says(
-    page, site, sell
-):
+def test_an_entry_shows_its_likely_wait_while_there_is_one_and_is_polled_as_retry_after_says(page, site, sell):
     readings = []
 
     def far_back(route):
         response = route.fetch()
         body = response.json()
         for order in body["orders"]:
-            order |= {"ahead": 1_200, "estimated_wait_seconds": 600}
-        body["product"]["held"] = 1_201 if not readings else 1_200
+            order |= {"ahead": 1_200} | ({} if readings else {"estimated_wait_seconds": 600})
         readings.append(route)
         route.fulfill(response=response, json=body, headers=response.headers | {"retry-after": "30"})
 

@@ -35,9 +35,11 @@ async fn before_the_draw_a_buyer_is_asked_to_come_back_for_it_and_each_refusal_h
 }
 
 #[tokio::test]
-async fn a_wait_is_estimated_only_once_the_line_moves() {
+async fn a_wait_is_estimated_only_once_the_line_moves_and_while_the_stock_can_reach_the_entry() {
     let shop = Shop::open().await;
-    let sale = Sale::create(&shop.services[..1], json!({"stock": 0, "limit_per_user": 1, "line": {}})).await;
+    let sale =
+        Sale::create(&shop.services[..1], json!({"stock": 0, "limit_per_user": 1, "hold_seconds": 600, "line": {}}))
+            .await;
     for user in 0..5 {
         sale.buy(user, 1).await.expect("entered");
     }
@@ -46,5 +48,8 @@ async fn a_wait_is_estimated_only_once_the_line_moves() {
     assert_eq!(entry().await["estimated_wait_seconds"], Value::Null);
     sale.restock(2, "k").await.expect("ok");
     until("the line to move", || async { entry().await["ahead"] == 2 }).await;
+    assert_eq!(entry().await["estimated_wait_seconds"], Value::Null, "only two holds can come back");
+    sale.restock(1, "l").await.expect("ok");
+    until("the line to move again", || async { entry().await["ahead"] == 1 }).await;
     assert!(entry().await["estimated_wait_seconds"].as_u64() > Some(0));
 }

@@ -135,14 +135,11 @@ function progressOf({ status, expires_at, ahead }, { sale, words, now }) {
 }
 
 /**
- * The estimate goes by the line's recent pace, which promises nothing to an entry that the stock cannot reach.
  * @param {Order} order
  * @param {Scene} scene
  */
-function waitOf({ ahead, estimated_wait_seconds, items }, { sale: { product }, words }) {
-  const stock = product?.variants?.find(({ id }) => id === items?.[0].variant) ?? product;
-  const isInReach = stock !== null && (ahead ?? 0) < stock.available + stock.held;
-  return isInReach && typeof estimated_wait_seconds === "number" ? words.wait(estimated_wait_seconds) : "";
+function waitOf({ estimated_wait_seconds }, { words }) {
+  return typeof estimated_wait_seconds === "number" ? words.wait(estimated_wait_seconds) : "";
 }
 
 /**

@@ -14,7 +14,7 @@ const LONGEST: u64 = 300;
 #[derive(Clone, Copy, Debug)]
 pub struct Prospect {
     pub ahead: u64,
-    /// By how fast those ahead of it have lately become fewer.
+    /// By how fast those ahead of it have lately become fewer. `None` too if the stock cannot reach it.
     pub seconds: Option<u64>,
 }
 

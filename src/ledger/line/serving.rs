@@ -116,11 +116,20 @@ impl Standing {
 
     /// By stock, and with the units between segments.
     fn free(&self) -> Units {
-        let free = |variant: VariantIndex| {
-            let counters: Vec<Counters> = self.0.iter().filter_map(|it| it.counters.get(&variant).copied()).collect();
-            (variant, Levels::from_passes(&counters, &counters).available)
+        self.by_stock(|levels| levels.available)
+    }
+
+    /// By stock, all that the line may yet give out: the free units, and the held ones that can come back.
+    pub fn unsold(&self) -> Units {
+        self.by_stock(|levels| levels.available + levels.held)
+    }
+
+    fn by_stock(&self, units: fn(Levels) -> u64) -> Units {
+        let of_stock = |stock: VariantIndex| {
+            let counters: Vec<Counters> = self.0.iter().filter_map(|it| it.counters.get(&stock).copied()).collect();
+            (stock, units(Levels::from_passes(&counters, &counters)))
         };
-        self.rules().stock_indexes().map(free).collect()
+        self.rules().stock_indexes().map(of_stock).collect()
     }
 }
 

@@ -39,6 +39,7 @@ struct Count {
     /// From before the line was read.
     progress: Progress,
     places: Places,
+    unsold: Units,
     entries_read: usize,
 }
 
@@ -65,8 +66,15 @@ impl PlaceCounter {
         let variants = self.segments.rules.variants();
         let stocks = variants.demand(&Units::of(variant, 1));
         let ahead_in = |places: &Places| variants.takers_of(&stocks).map(|it| places.ahead_of(it, rank)).sum::<u64>();
-        let ahead = ahead_in(&latest.count.as_ref()?.places);
-        let seconds = latest.earlier.first().and_then(|(then, count)| {
+        let Count { places, unsold, .. } = &**latest.count.as_ref()?;
+        let ahead = ahead_in(places);
+        // The line's pace promises nothing to an entry that the stock cannot reach.
+        // Each entry ahead wants at least one unit of its variant.
+        let is_in_reach = variants.demand(&order.units).iter().all(|(stock, own)| {
+            let wanted_by = |taker| places.ahead_of(taker, rank) * variants.demand(&Units::of(taker, 1)).get(stock);
+            own + variants.takers_of(&Units::of(stock, 1)).map(wanted_by).sum::<u64>() <= unsold.get(stock)
+        });
+        let seconds = latest.earlier.first().filter(|_| is_in_reach).and_then(|(then, count)| {
             let gained = ahead_in(&count.places).checked_sub(ahead).filter(|gained| *gained > 0)?;
             Some(((ahead + 1) * then.elapsed().as_millis() as u64).div_ceil(1_000 * gained))
         });
@@ -91,6 +99,7 @@ impl PlaceCounter {
             return Ok(unchanged);
         }
         let (tally, entries_read) = self.segments.tally(&self.segments.rules.get(Clone::clone)).await?;
-        Ok(Arc::new(Count { progress, places: tally.into_places(), entries_read }))
+        let unsold = self.segments.standing(Ack::Primary).await?.unsold();
+        Ok(Arc::new(Count { progress, places: tally.into_places(), unsold, entries_read }))
     }
 }
