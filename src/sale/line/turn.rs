@@ -73,11 +73,11 @@ impl LineServer {
     }
 
     async fn refusal(&self, units: &Units, yields: bool) -> Result<Option<Clearance<'static>>, SaleError> {
-        let takers: Vec<VariantIndex> = self.segments.rules.get(|rules| rules.variants.takers_of(units).collect());
-        let pools: Vec<StockIndex> =
-            self.segments.rules.get(|it| it.variants.pools_of(takers.iter().copied()).collect());
+        let variants = self.segments.rules.variants();
+        let rivals = || variants.takers_of(units).filter(|_| yields);
+        let stocks = Scope::of(units.variants().chain(rivals()).chain(variants.pools_of(rivals())));
         // Count the stock before looking at the line. If no entry waits afterwards, none has a claim on those units.
-        let proof = self.proofs.since(Instant::now(), Scope::of(units.variants().chain(takers).chain(pools))).await?;
+        let proof = self.proofs.since(Instant::now(), stocks).await?;
         if yields && !proof.rules.has_closed_its_line() {
             let rules = &proof.rules;
             let rivals = rules.variants.takers_of(units).filter(|variant| could_use(*variant, units, &proof));
