@@ -30,7 +30,7 @@ pub struct Options {
     pub does_upkeep: bool,
     /// How many bytes of its latest commits the instance keeps, to put back what Redis loses.
     pub journal_size: usize,
-    /// About how many entries of a line, or totals of transfers, one script reads.
+    /// About how many entries of a line, totals of transfers, or blocks, one script reads.
     pub script_page: usize,
     /// The threads that send the requests, if they are not the store's.
     pub callers: Option<Threads>,

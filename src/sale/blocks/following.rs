@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::stored::{self, PAGE, UNBLOCKING_KEPT_FOR};
+use super::stored::{self, News, UNBLOCKING_KEPT_FOR};
 use crate::ledger::UserId;
 use crate::sale::error::SaleError;
 use crate::sale::resources::Resources;
@@ -45,7 +45,7 @@ impl Follower {
             return Ok(());
         }
         let began = Instant::now();
-        let glance = stored::news_after(&self.resources.store, place.last_stamp, Ack::Primary).await?;
+        let glance = self.news_after(place.last_stamp, Ack::Primary).await?;
         if !glance.rulings.is_empty() || glance.sum != blocked.sum() {
             let own_sum = self.read_on(&mut place.last_stamp, |_, _| {}).await?;
             // A ruling of this instance's own can come between. Otherwise Redis has forgotten some, or got some back.
@@ -61,8 +61,8 @@ impl Follower {
     /// Through the barrier, since a ruling that was learnt is put back. Returns Redis's sum at the end.
     async fn read_on(&self, last_stamp: &mut u64, mut note: impl FnMut(&UserId, u64)) -> Result<u64, SaleError> {
         loop {
-            let news = stored::news_after(&self.resources.store, *last_stamp, Ack::Barrier).await?;
-            let is_last = news.rulings.len() < PAGE;
+            let news = self.news_after(*last_stamp, Ack::Barrier).await?;
+            let is_last = news.rulings.len() < self.resources.options.script_page;
             for (user, ruling) in news.rulings {
                 *last_stamp = ruling.stamp;
                 note(&user, ruling.stamp);
@@ -72,6 +72,10 @@ impl Follower {
                 return Ok(news.sum);
             }
         }
+    }
+
+    async fn news_after(&self, stamp: u64, ack: Ack) -> Result<News, SaleError> {
+        stored::news_after(&self.resources.store, stamp, self.resources.options.script_page, ack).await
     }
 
     async fn merge_all(&self, last_stamp: &mut u64) -> Result<(), SaleError> {

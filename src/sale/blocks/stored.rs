@@ -22,7 +22,6 @@ const KEYS: [&str; 4] = [BLOCKS, BLOCK_LOG, UNBLOCKED, BLOCK_SUM];
 const MOST_BLOCKED: u64 = 100_000;
 /// An instance that has not heard of an unblocking for longer than this would put the block back.
 pub const UNBLOCKING_KEPT_FOR: Duration = Duration::from_hours(30 * 24);
-pub const PAGE: usize = 1_000;
 /// Each takes six commands.
 const PUT_BACK_AT_ONCE: usize = 200;
 
@@ -53,9 +52,9 @@ pub async fn put_back(store: &Store, rulings: &[(UserId, Ruling)]) -> Result<(),
     Ok(())
 }
 
-pub async fn news_after(store: &Store, stamp: u64, ack: Ack) -> Result<News, SaleError> {
+pub async fn news_after(store: &Store, stamp: u64, page: usize, ack: Ack) -> Result<News, SaleError> {
     let (sum, users, texts): (u64, Vec<String>, Vec<String>) =
-        store.run(Call::script(&NEWS, &KEYS).arg((stamp, PAGE)), ack).await?;
+        store.run(Call::script(&NEWS, &KEYS).arg((stamp, page)), ack).await?;
     let decode = |(user, text): (&String, &String)| {
         let (stamp, block) = text.split_once(' ')?;
         let block = if block.is_empty() { None } else { Some(serde_json::from_str(block).ok()?) };
