@@ -78,6 +78,22 @@ async fn a_purchase_rides_out_the_move_of_its_slot_and_a_stuck_move_is_named() {
 }
 
 #[tokio::test]
+async fn the_move_of_a_roll_is_not_taken_for_a_flush() {
+    let cluster = Cluster::start(2, &[]).await.unwrap();
+    let services = [Service::start(&cluster.urls(), &[]).await];
+    let (unknown, of_the_catalog) = (Sale::named("unknown", &services), &cluster.servers[1]);
+    let rolls = || async { of_the_catalog.ask::<Vec<String>>(&["KEYS", "*:roll"]).await.unwrap() };
+    for _ in 0..2 {
+        until("a roll", || async {
+            unknown.admin("GET", "", Value::Null).await.expect("product_not_found");
+            !rolls().await.is_empty()
+        })
+        .await;
+        begin_migration(&cluster, &rolls().await[0]).await.finish().await;
+    }
+}
+
+#[tokio::test]
 async fn a_replica_that_sentinel_knows_by_another_name_counts_once() {
     let primary = single_redis().await;
     let follow = ["--replicaof", "127.0.0.1", &primary.port.to_string(), "--replica-announce-ip", "localhost"];

@@ -13,6 +13,7 @@ use super::keys::PRODUCTS;
 use super::listing::Listing;
 use super::record::{Phase, Record};
 use super::stored::{self, Found, Name};
+use super::unfinished::Unfinished;
 use crate::ledger::{CreationId, ProductId};
 use crate::sale::error::SaleError;
 use crate::sale::product::Product;
@@ -38,8 +39,7 @@ pub struct Catalog {
     unreadable: Mutex<HashSet<Vec<u8>>>,
     /// The latest first.
     pub(super) deletions: Mutex<VecDeque<Arc<Blueprint>>>,
-    /// The creations that this instance has begun and not seen finished, the latest first.
-    pub(super) unfinished: Mutex<VecDeque<Record>>,
+    pub unfinished: Unfinished,
     additions: mpsc::UnboundedSender<Weak<Listing>>,
 }
 
@@ -178,7 +178,7 @@ impl Catalog {
     pub async fn durable_record(&self, id: &ProductId) -> Found {
         let asked_at = Instant::now();
         let record = stored::find_one(&self.resources.store, id).await?;
-        self.check_remembered(&Name::Id(id.clone()), record.as_ref(), asked_at).await.map(|()| record)
+        self.check_believable(id, record.as_ref(), asked_at).await.map(|()| record)
     }
 
     /// Replaces `old`, unless someone else has. Either way, returns the durable record as it now
@@ -189,14 +189,14 @@ impl Catalog {
 
     /// Like [`Self::swap`] to the phase `Erasing`, but it also changes nothing if a sink is known beside these.
     pub async fn begin_erasing(&self, old: &Record, sinks: &[String]) -> Found {
+        self.check_not_just_flushed(Instant::now()).await?;
         self.swap_if(old, Some(&old.in_phase(Phase::Erasing)), Some(sinks)).await
     }
 
     async fn swap_if(&self, old: &Record, new: Option<&Record>, only_sinks: Option<&[String]>) -> Found {
         let asked_at = Instant::now();
         let record = stored::swap(&self.resources.store, old, new, only_sinks).await?;
-        let remembered = self.check_remembered(&Name::Id(old.id().clone()), record.as_ref(), asked_at).await;
-        remembered.map_err(SaleError::after_a_write)?;
+        self.check_believable(old.id(), record.as_ref(), asked_at).await.map_err(SaleError::after_a_write)?;
         self.learn_durable(old.id(), record.as_ref(), asked_at);
         Ok(record)
     }
@@ -239,6 +239,7 @@ impl Catalog {
     fn learn(&self, name: &Name, found: Option<&Record>, asked_at: Instant) -> Option<Arc<Listing>> {
         let name = found.map_or_else(|| name.clone(), |record| Name::Id(record.id().clone()));
         let on_sale = found.filter(|record| record.is_on_sale());
+        on_sale.inspect(|record| self.unfinished.note_id_taken_by(&record.blueprint));
         found.filter(|record| record.phase == Phase::Erasing).inspect(|record| self.note_deletion(&record.blueprint));
 
         let mut known = self.known.write();
@@ -280,6 +281,12 @@ impl Reader<Name> for Catalog {
             if let Err(error) = self.check_remembered(name, record, asked_at).await {
                 *found = Err(error);
             }
+        }
+        let is_absent = |found: &Found| matches!(found, Ok(None));
+        if records.iter().any(is_absent)
+            && let Err(error) = self.check_not_just_flushed(asked_at).await
+        {
+            records.iter_mut().filter(|it| is_absent(it)).for_each(|it| *it = Err(error.clone()));
         }
         let answer = |(name, record): (Name, Found)| {
             let listing = self.learn(&name, record?.as_ref(), asked_at);

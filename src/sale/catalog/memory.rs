@@ -5,14 +5,16 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
+use super::keys::PRODUCTS;
 use super::record::Record;
 use super::stored::{self, Name};
 use super::{Catalog, Listing};
+use crate::ledger::ProductId;
 use crate::sale::error::SaleError;
+use crate::sale::resources::Resources;
 use crate::sale::terms::Blueprint;
 
 const DELETIONS_REMEMBERED: usize = 100;
-const UNFINISHED_REMEMBERED: usize = 100;
 
 impl Catalog {
     /// Fails if Redis has forgotten some of what the copy knew under this name. `found` was read through the barrier.
@@ -36,10 +38,30 @@ impl Catalog {
         Err(SaleError::Forgotten(listing.blueprint.id.clone()))
     }
 
+    /// Like [`Self::check_remembered`], and also fails if only another instance might remember.
+    pub(super) async fn check_believable(
+        &self,
+        id: &ProductId,
+        found: Option<&Record>,
+        asked_at: Instant,
+    ) -> Result<(), SaleError> {
+        self.check_remembered(&Name::Id(id.clone()), found, asked_at).await?;
+        if found.is_none() { self.check_not_just_flushed(asked_at).await } else { Ok(()) }
+    }
+
+    /// After a flush, a product or a sink that the catalog lacks may be one that only other instances have heard of.
+    pub async fn check_not_just_flushed(&self, asked_at: Instant) -> Result<(), SaleError> {
+        let Resources { store, witness, .. } = &*self.resources;
+        if witness.rolls.was_just_flushed(store, PRODUCTS, asked_at).await? && !planted!("flush-is-believed") {
+            return Err(SaleError::Unavailable("Redis has just lost the catalog, which the instances put back".into()));
+        }
+        Ok(())
+    }
+
     pub fn note_deletion(&self, blueprint: &Arc<Blueprint>) {
         let is_it = |listing: &Arc<Listing>| listing.blueprint.edition() == blueprint.edition();
         self.cached(&Name::Creation(blueprint.creation)).filter(is_it).inspect(|listing| self.drop_listing(listing));
-        self.unfinished.lock().retain(|record| *record.id() != blueprint.id);
+        self.unfinished.note_id_taken_by(blueprint);
         let mut deletions = self.deletions.lock();
         if !deletions.iter().any(|known| known.edition() == blueprint.edition())
             && !planted!("deletion-is-not-witnessed")
@@ -49,21 +71,12 @@ impl Catalog {
         }
     }
 
-    /// Its segments are about to be made. If Redis then forgot the record, nothing would lead to their keys.
+    /// For a creation whose segments are about to be made.
     pub fn note_unfinished(&self, record: &Record) {
-        let mut unfinished = self.unfinished.lock();
-        unfinished.retain(|known| known.creation() != record.creation() && !self.is_listed(known));
-        unfinished.push_front(Record::unstored(Arc::clone(&record.blueprint), record.rules.clone(), record.phase));
-        unfinished.truncate(UNFINISHED_REMEMBERED);
-    }
-
-    pub fn unfinished_creations(&self) -> Vec<Record> {
-        self.unfinished.lock().iter().filter(|record| !self.is_listed(record)).cloned().collect()
-    }
-
-    /// The listing is then the better witness, or the id has gone to another product.
-    fn is_listed(&self, record: &Record) -> bool {
-        self.cached(&Name::Id(record.id().clone())).is_some()
+        self.unfinished.note_begun(record);
+        // Another instance may have finished this creation, or a rival, since the record was read.
+        self.cached(&Name::Id(record.id().clone()))
+            .inspect(|listing| self.unfinished.note_id_taken_by(&listing.blueprint));
     }
 
     pub fn deletions(&self) -> Vec<Arc<Blueprint>> {

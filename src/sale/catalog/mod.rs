@@ -7,6 +7,7 @@ mod listing;
 mod memory;
 mod record;
 pub mod stored;
+mod unfinished;
 
 pub use copy::Catalog;
 pub use listing::Listing;

@@ -12,6 +12,7 @@ use crate::sale::deadline::WRITE_LIFETIME;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script, Store};
 
+static ADD: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("add.lua")));
 static FIND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("find.lua")));
 static SWAP: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("swap.lua")));
 
@@ -77,7 +78,12 @@ pub async fn was_deleted(store: &Store, Edition { creation, era }: Edition) -> R
 
 /// Twice or late: the era only rises, and a restore begins a later one.
 pub fn deletion_call(Edition { creation, era }: Edition) -> Call {
-    Call::plain("ZADD", DELETED).arg(("GT", era, creation.to_string()))
+    Call::script(&ADD, &[DELETED]).arg(("GT", era, creation.to_string()))
+}
+
+/// Twice or late: no effect while the index has the sink, or the mark that it was forgotten.
+pub fn sink_call(id: &str, known_until: i64) -> Call {
+    Call::script(&ADD, &[SINKS]).arg(("NX", known_until, id))
 }
 
 /// Replaces `old` with `new`, unless the record has changed, `new` is of a deleted product, or a sink is known that

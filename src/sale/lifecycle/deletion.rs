@@ -64,7 +64,7 @@ async fn begin_erasing_once_taken(
     let last_call = deadline - TIME_TO_STOP - TIME_TO_END;
     // The sale is not stopped for sinks that are down, or far behind.
     let stopped = match sinks::wait_until_abreast(&catalog.product_of(&record), last_call).await {
-        Ok(none) if none.is_empty() => return catalog.begin_erasing(&record, &none).await,
+        Ok(sinks) if sinks.is_empty() => return catalog.begin_erasing(&record, &sinks).await,
         Ok(_) => {
             catalog.swap(&record, Some(&record.with_rules(Phase::Draining, |rules| rules.deleting = true))).await?
         }

@@ -23,9 +23,6 @@ pub const LONGEST_STOP: Duration = Duration::from_secs(1);
 /// Carries a durable record through its phases, until the product is live or gone.
 pub async fn finish(catalog: &Catalog, mut stored: Option<Record>) -> Result<Option<Record>, SaleError> {
     while let Some(record) = stored.as_ref().filter(|record| record.phase != Phase::Live) {
-        if record.phase == Phase::Creating && !planted!("unfinished-creation-is-forgotten") {
-            catalog.note_unfinished(record);
-        }
         stored = do_phase(catalog, record).await.map_err(SaleError::after_a_write)?;
     }
     Ok(stored)
@@ -37,6 +34,11 @@ async fn do_phase(catalog: &Catalog, record: &Record) -> Result<Option<Record>, 
     let next = match record.phase {
         Phase::Live => live,
         Phase::Creating => {
+            // This may be the repeat of a creation that had succeeded, which must not come with all of its stock anew.
+            catalog.check_not_just_flushed(Instant::now()).await?;
+            if !planted!("unfinished-creation-is-forgotten") {
+                catalog.note_unfinished(record);
+            }
             on_every_segment(product, |segment| segment.create_call(&record.rules)).await?;
             // Makes this instance a witness of the new segments.
             product.segments.read_durably(Scope::default()).await?;

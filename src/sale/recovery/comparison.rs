@@ -29,6 +29,7 @@ pub async fn keep_witnessing(healer: Healer) {
         loop {
             sleep(WITNESSING_INTERVAL).await;
             healer.see(healer.catalog.active_listings()).await;
+            healer.discard_overtaken_creations().await;
         }
     });
 }

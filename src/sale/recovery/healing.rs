@@ -13,12 +13,13 @@ use futures_util::{FutureExt, StreamExt};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
+use super::Healer;
 use super::records::Standing;
-use super::{GRACE, Healer};
 use crate::ledger::{HaltCause, Loss, Mark};
 use crate::sale::catalog::{Listing, Name};
 use crate::sale::error::SaleError;
 use crate::sale::segment::{Condition, Finding, Stored};
+use crate::sale::witness::roll::GRACE;
 use crate::store::{Ack, Store};
 
 /// A commit that nobody has offered by then is gone: its instance has died, or never got the reply.

@@ -15,7 +15,6 @@ mod roll_call;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
 use metrics::Counter;
 use tokio::task::JoinHandle;
@@ -23,9 +22,6 @@ use tokio::task::JoinHandle;
 use super::catalog::Catalog;
 use super::upkeep::Upkeep;
 use crate::store::{Node, Slot, Store};
-
-/// How long the instances wait for each other's objections: a second to reach Redis again, and one poll.
-const GRACE: Duration = Duration::from_millis(1_250);
 
 /// The tasks end when this is dropped.
 pub struct Recovery([JoinHandle<()>; 3]);

@@ -13,6 +13,7 @@ use crate::sale::catalog::{Listing, Phase, Record, stored};
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
 use crate::sale::segment::Stored;
+use crate::sale::sinks::Sinks;
 use crate::sale::terms::KnownRules;
 use crate::store::{Ack, Node};
 
@@ -30,8 +31,10 @@ pub enum Standing {
 impl Healer {
     /// The deletions go first, since one may free the id of a product that is to be put back.
     pub(super) async fn put_back_the_catalog(&self) -> Result<(), SaleError> {
+        // Before any product, which could otherwise be deleted at once.
+        Sinks::new(&self.catalog).put_back(&self.store).await?;
         let (deleted, mut listings) = (self.catalog.deletions(), self.catalog.listings());
-        let unfinished = self.catalog.unfinished_creations();
+        let unfinished = self.catalog.unfinished.to_put_back();
         if deleted.is_empty() && listings.is_empty() && unfinished.is_empty() {
             return Ok(());
         }
@@ -91,6 +94,18 @@ impl Healer {
         let calls: Vec<_> =
             deleted.iter().flat_map(|blueprint| lifecycle::erase_calls(&self.catalog, blueprint)).collect();
         self.store.run_all::<()>(&calls, Ack::Primary).await;
+    }
+
+    /// Removes the segments of each creation whose record Redis has lost, and whose id has gone to another product.
+    pub(super) async fn discard_overtaken_creations(&self) {
+        for record in self.catalog.unfinished.overtaken() {
+            let found = stored::find_one(&self.store, record.id()).await;
+            let is_lost = found.is_ok_and(|found| found.is_none_or(|it| it.creation() != record.creation()));
+            if is_lost && !planted!("overtaken-creation-stays") {
+                let calls: Vec<_> = self.segments_of(&record).iter().map(Stored::discard_call).collect();
+                self.store.run_all::<()>(&calls, Ack::Primary).await;
+            }
+        }
     }
 
     /// Stores the halt in the record, and hands it to the segments at once. Returns those that could not be reached, which

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- Takes one instance's word in a primary's roll call, and its heartbeat once the primary is open.
--- KEYS: the roll, a hash of `server`, `state`, `beat_at`, and for each live instance its last beat's time, number
---   and server.
+-- KEYS: the roll, a hash of `server`, `state`, `beat_at`, `flushed_at`, and for each live instance its last beat's
+--   time, number and server.
 -- ARGV: the server that this reached, and the one that it was meant for; the instance; the number of this beat, and of
 --   its last on this shard or ''; 'waiting', 'compared' or 'open'; the server's uptime in ms; '1' if a restart
 --   would leave the instance unable to tell what was lost.
@@ -40,6 +40,11 @@ if state == 'snapshot' and fears_a_snapshot ~= '1' then state = 'doubted' end
 if state == 'promoted' and not has_last_beat then state = 'doubted' end
 -- planted stale-list-is-believed: not has_last_beat => false
 
+-- An instance that has just started cannot tell a flush, and may be the first to make the roll anew.
+local was_made_anew = word == 'open' and roll.state ~= 'open'
+if not has_last_beat and (not roll.server or was_made_anew) then
+  redis.call('HSET', KEYS[1], 'flushed_at', string.format('%d', now))
+end
 if word ~= 'waiting' then
   roll[own] = string.format('%d %s %s', now, beat, server)
   redis.call('HSET', KEYS[1], own, roll[own])

@@ -15,15 +15,14 @@ use parking_lot::Mutex;
 use rand::RngExt;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{GRACE, Healer};
+use super::Healer;
 use crate::random;
 use crate::sale::error::SaleError;
+use crate::sale::witness::roll::{self, BEAT_INTERVAL, GRACE};
 use crate::store::{Ack, Call, Durability, Node, Script, ServerId, Slot};
 
 static ROLL: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("roll.lua")));
 
-/// Shorter than it takes to mark a replica failed, so a replica that was left behind lacks a beat.
-const BEAT_INTERVAL: Duration = Duration::from_secs(1);
 const ANSWER_INTERVAL: Duration = Duration::from_millis(25);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
@@ -128,20 +127,22 @@ impl<'a> Visit<'a> {
         let is_a_witness = last_beat.is_some() && self.began_as_a_witness;
         let fears_a_snapshot = !has_a_log && !is_a_witness && healer.store.durability() == Durability::Replicated;
         let beat = last_beat.unwrap_or(0) + 1;
-        let call = Call::script(&ROLL, &[&format!("seckill:{{{}}}:roll", slot.tag())]).urgent().arg_of_server();
+        let call = Call::script(&ROLL, &[&roll::key_in(slot)]).urgent().arg_of_server();
         let call =
             call.arg((self.server.as_str(), id, beat, last_beat.map(|it| it.to_string()).unwrap_or_default(), word));
         let call = call.arg((uptime + read_at.elapsed()).as_millis() as u64).arg(fears_a_snapshot);
         let (state, has_last_beat): (String, bool) = healer.store.run(call, Ack::Primary).await?;
 
+        let has_answered_before = was_admitted || self.waiting_since.is_some();
         self.waiting_since.get_or_insert_with(Instant::now);
         self.is_from_a_snapshot = state == "snapshot";
         if state == "open" && word != "waiting" {
             beats.lock().insert(slot.0, beat);
+            healer.catalog.resources.witness.rolls.note_beat(&self.node, slot);
             self.node.admit(&self.server);
         }
         // The same server has forgotten, as after a flush.
-        if was_admitted && !has_last_beat {
+        if has_answered_before && !has_last_beat {
             self.has_compared = healer.compare_all_on(&self.node).await;
         }
         Ok(())

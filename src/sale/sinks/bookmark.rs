@@ -75,16 +75,18 @@ impl Sinks {
 
 impl Bookmark {
     pub async fn has_a_place(&self) -> Result<bool, SaleError> {
-        Ok(entry::read_all(&self.sinks.catalog.resources.store).await?.iter().any(|entry| entry.id == self.id))
+        let all = entry::read_all(&self.sinks.catalog.resources.store).await?;
+        Ok(all.iter().any(|entry| entry.id == self.id && entry.has_a_place))
     }
 
     /// Stores a first place before it is used, so deletions wait for this sink from now on. `remembered` are
     /// the events that this sink last had to deliver, which an older copy of its place may lack.
     pub async fn open(&self, beginning: &Beginning, remembered: &[Message]) -> Result<Opened, SaleError> {
         let (catalog, store) = (&self.sinks.catalog, &self.sinks.catalog.resources.store);
+        let remembered = self.orphans_among(remembered).await?;
         catalog.refresh().await?;
         let mut others = entry::read_all(store).await?;
-        let own = others.extract_if(.., |entry| entry.id == self.id).next();
+        let own = others.extract_if(.., |entry| entry.id == self.id).find(|own| own.has_a_place);
         if let Some(Entry { format, .. }) = own.as_ref().filter(|own| own.format != FORMAT) {
             let cause = format!("the webhook's place has format {format}, and this seckill reads format {FORMAT}");
             return Err(SaleError::Unreadable(cause));
@@ -110,7 +112,7 @@ impl Bookmark {
         let (stamp, undelivered, inherited, cursors, has_succeeded): (_, Vec<u8>, Vec<u8>, _, bool) =
             store.run(call.with_deadline(Instant::now() + WRITE_LIFETIME), Ack::Barrier).await?;
 
-        let inherited = [&place::decode_messages(&inherited)?, remembered].concat();
+        let inherited = [place::decode_messages(&inherited)?, remembered].concat();
         let undelivered = self.join(place::decode_messages(&undelivered)?, inherited).await?;
         let (id, target) = (self.id.clone(), self.target.clone());
         Ok(Opened {
@@ -118,6 +120,14 @@ impl Bookmark {
             place: Place { cursors: place::decode_cursors(cursors), undelivered },
             predecessor: predecessor.filter(|_| has_succeeded).map(Entry::view),
         })
+    }
+
+    /// The events of deleted products, which no sink can read again.
+    pub async fn orphans_among(&self, messages: &[Message]) -> Result<Vec<Message>, SaleError> {
+        if !messages.is_empty() {
+            self.sinks.catalog.check_not_just_flushed(Instant::now()).await?;
+        }
+        self.join(Vec::new(), messages.into()).await
     }
 
     /// If so, somebody wants this URL again. A standby from before the succession is only a leftover.

@@ -84,6 +84,8 @@ pub struct SinkView {
 pub struct Entry {
     pub id: SinkId,
     pub format: u32,
+    /// False if Redis has only its id, which a witness has put back.
+    pub has_a_place: bool,
     pub kind: SinkKind,
     pub target: String,
     lag: Option<u64>,
@@ -104,13 +106,18 @@ impl Entry {
     }
 }
 
+pub fn list_call() -> Call {
+    Call::script(&LIST, &[SINKS])
+}
+
 /// Through the barrier, and with the sinks that have retired or were last seen long ago.
 pub async fn read_all(store: &Store) -> Result<Vec<Entry>, SaleError> {
     const FIELDS: [&str; 6] = ["format", "kind", "target", "lag", "checked_at", "succeeded_at"];
     type Fields = (Option<u32>, Option<String>, Option<String>, Option<String>, Option<i64>, Option<i64>);
 
     format_1::adopt_all(store).await?;
-    let (now, mut index): (i64, Vec<(String, f64)>) = store.run(Call::script(&LIST, &[SINKS]), Ack::Barrier).await?;
+    let (now, mut index): (i64, Vec<(String, f64)>) = store.run(list_call(), Ack::Barrier).await?;
+    index.retain(|(_, known_until)| *known_until > 0.0);
     index.sort_by(|one, other| one.0.cmp(&other.0));
     let read = |(id, _): &(String, f64)| Call::plain("HMGET", &SinkId(id.clone()).entry_key()).arg(&FIELDS[..]);
     let replies = store.run_all::<Fields>(&index.iter().map(read).collect::<Vec<_>>(), Ack::Barrier).await;
@@ -120,6 +127,7 @@ pub async fn read_all(store: &Store) -> Result<Vec<Entry>, SaleError> {
         Ok::<_, SaleError>(Entry {
             id: SinkId(id),
             format: format.unwrap_or(FORMAT),
+            has_a_place: format.is_some(),
             kind: if kind.as_deref() == Some("webhook") { SinkKind::Webhook } else { SinkKind::Postgres },
             target: target.unwrap_or_else(|| "unknown".into()),
             lag: lag.and_then(|lag| lag.parse().ok()),

@@ -2,5 +2,8 @@
 -- Further ARGV: the deadline in ms. Reply: nil.
 -- Twice or late: the deadline keeps it from erasing the place of a sink that began since.
 if is_late() then return LATE end
-redis.call('ZREM', index, id)
+-- The negative time marks it, so that a witness which has not heard of this does not put it back. What any witness has
+-- seen ends within KNOWN_FOR_MS, so older marks can go.
+redis.call('ZREMRANGEBYSCORE', index, string.format('%d', KNOWN_FOR_MS - now), 0)
+redis.call('ZADD', index, string.format('%d', -now), id)
 redis.call('UNLINK', entry, cursors)

@@ -23,8 +23,9 @@ use super::catalog::keys::SINKS;
 use super::catalog::{Catalog, stored};
 use super::deadline::WRITE_LIFETIME;
 use super::error::SaleError;
+use super::resources::Resources;
 use crate::ledger::CreationId;
-use crate::store::{Ack, Call, Script};
+use crate::store::{Ack, Call, Script, Store};
 
 static REPORT: LazyLock<Script> = LazyLock::new(|| script(include_str!("report.lua")));
 static FORGET: LazyLock<Script> = LazyLock::new(|| script(include_str!("forget.lua")));
@@ -42,6 +43,8 @@ impl Sinks {
     /// Those that a deletion waits for.
     pub async fn known(&self) -> Result<Vec<SinkView>, SaleError> {
         let entries = entry::read_all(&self.catalog.resources.store).await?;
+        // Whoever has been told of a sink counts on deletions to wait for it.
+        self.witness().await?;
         Ok(entries.iter().filter(|entry| entry.is_known).map(entry::Entry::view).collect())
     }
 
@@ -52,7 +55,26 @@ impl Sinks {
             return Err(SaleError::SinkNotFound);
         }
         let call = id.call(&FORGET, &[]).with_deadline(Instant::now() + WRITE_LIFETIME);
-        store.run(call, Ack::Barrier).await.map_err(SaleError::of_write)
+        store.run::<()>(call, Ack::Barrier).await.map_err(SaleError::of_write)?;
+        self.catalog.resources.witness.sinks.forget(id.as_str());
+        Ok(())
+    }
+
+    /// Notes which sinks there are, so that [`Self::put_back`] has them.
+    pub(super) async fn witness(&self) -> Result<(), SaleError> {
+        let Resources { store, witness, .. } = &*self.catalog.resources;
+        let (now, index) = store.run(entry::list_call(), Ack::Primary).await?;
+        witness.sinks.note(index, now);
+        Ok(())
+    }
+
+    /// Only their ids, so each counts as having taken nothing until it has put back its own place.
+    pub(super) async fn put_back(&self, store: &Store) -> Result<(), SaleError> {
+        let mut seen = self.catalog.resources.witness.sinks.index();
+        seen.retain(|_, _| !planted!("lost-sink-is-not-awaited"));
+        let calls: Vec<_> = seen.iter().map(|(id, known_until)| stored::sink_call(id, *known_until)).collect();
+        let added = store.run_all::<()>(&calls, Ack::Primary).await;
+        Ok(added.into_iter().collect::<Result<(), _>>()?)
     }
 
     /// For a sink that keeps its place in PostgreSQL: says that it runs, and which cursors it has committed.

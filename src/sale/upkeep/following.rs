@@ -12,6 +12,7 @@ use crate::ledger::ProductId;
 use crate::sale::catalog::{Catalog, Phase, Record};
 use crate::sale::error::SaleError;
 use crate::sale::lifecycle;
+use crate::sale::sinks::Sinks;
 
 const INTERVAL: Duration = Duration::from_secs(1);
 /// A failover can make a revision repeat, so an unchanged one is trusted for only this long.
@@ -25,6 +26,7 @@ pub async fn follow_the_catalog(upkeep: Weak<Upkeep>) {
         if let Err(error) = follower.catch_up(&upkeep.catalog).await {
             tracing::debug!("the catalog was not followed: {error}");
         }
+        let _tried_again_soon = Sinks::new(&upkeep.catalog).witness().await;
         drop(upkeep);
         sleep(INTERVAL).await;
     }

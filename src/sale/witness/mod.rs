@@ -1,6 +1,8 @@
 //! What an instance remembers of Redis, so that it can tell when Redis has forgotten, and put that back.
 
 mod journal;
+pub mod roll;
+mod sinks;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -9,11 +11,15 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub use journal::{Commit, Journal};
+use roll::Rolls;
+use sinks::SeenSinks;
 
 use crate::ledger::{CreationId, Edition, Mark};
 
 pub struct Witness {
     pub journal: Journal,
+    pub rolls: Rolls,
+    pub sinks: SeenSinks,
     /// For each segment of each product. They stay while the product is unloaded.
     marks: Mutex<HashMap<Edition, Arc<[Seen]>>>,
     suspects: Mutex<BTreeSet<CreationId>>,
@@ -27,8 +33,8 @@ pub struct Seen(Mutex<Mark>);
 
 impl Witness {
     pub fn new(journal_bytes: usize) -> Self {
-        let (marks, suspects, alarm) = Default::default();
-        Self { journal: Journal::new(journal_bytes), marks, suspects, alarm }
+        let (rolls, sinks, marks, suspects, alarm) = Default::default();
+        Self { journal: Journal::new(journal_bytes), rolls, sinks, marks, suspects, alarm }
     }
 
     pub fn seen_of(&self, edition: Edition, segments: usize) -> Arc<[Seen]> {

@@ -7,11 +7,14 @@ mod message;
 mod outbox;
 mod reader;
 
+use std::convert::Infallible;
+use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
 #[cfg(feature = "sandbox")]
@@ -61,6 +64,7 @@ pub async fn run(sales: &Sales, webhook: Webhook, stop: impl Future<Output = ()>
         let (guard, Opened { mut claim, place, predecessor }) = tokio::select! {
             biased;
             taken = take_over(sales, &bookmark, start, remembered.as_ref(), &progress) => taken?,
+            never = post_the_orphans(&bookmark, remembered.as_ref(), &receiver, &progress) => match never {},
             () = &mut stop => return Ok(()),
         };
         if let Some(earlier) = predecessor {
@@ -111,6 +115,28 @@ async fn take_over(
         outage.warn(format!("cannot begin to post: {cause}"));
         sleep(RETRY_PAUSE).await;
     }
+}
+
+/// If Redis has lost the place and another sink has begun it anew, only this sink still has the events of deleted
+/// products. So it posts those while it stands by, at the price of a repeat where the place was not lost.
+async fn post_the_orphans(
+    bookmark: &Bookmark,
+    remembered: Option<&Place>,
+    receiver: &Arc<dyn Receiver>,
+    progress: &Progress,
+) -> Infallible {
+    let remembered =
+        remembered.filter(|_| !planted!("standby-keeps-the-orphans")).map_or(&[][..], |it| &it.undelivered);
+    let undelivered = loop {
+        sleep(RETRY_PAUSE).await;
+        if let Ok(orphans) = bookmark.orphans_among(remembered).await {
+            break orphans;
+        }
+    };
+    let post = Post::new(Outbox::new(Place { undelivered, ..Place::default() }), receiver, progress);
+    let orders = post.outbox.lock().orders();
+    join_all(orders.into_iter().map(|order| post.deliver_all(order))).await;
+    pending().await
 }
 
 async fn open(

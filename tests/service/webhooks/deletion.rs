@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use std::slice;
 
 use futures_util::future::join_all;
+use seckill::sandbox::Signal;
 use serde_json::{Value, json};
 
 use super::{known_sinks, posting, sink, taken};
@@ -69,4 +70,36 @@ async fn a_stopped_sink_holds_a_deletion_up_until_it_is_forgotten_or_its_events_
     assert!(run(&format!("sinks forget {id}")).await.0);
     service.admin(&format!("DELETE /sinks/{id}"), Value::Null).await.expect("sink_not_found");
     other.admin("DELETE", "?force=true", Value::Null).await.expect("ok");
+}
+
+#[tokio::test]
+async fn a_deletion_waits_for_a_sink_that_redis_has_lost() {
+    let (redis, endpoint) = (single_redis().await, Endpoint::start(|_| taken()).await);
+    let service = Service::start(&redis.url(), &[]).await;
+    let sale = Sale::create(slice::from_ref(&service), json!({"stock": 9})).await;
+    drop(posting(sink(&redis, &endpoint, &[])).await);
+    let id = known_sinks(&service).await[0]["id"].take();
+    sale.buy("ann", 1).await.expect("created");
+
+    redis.ask::<()>(&["FLUSHALL"]).await.unwrap();
+    until("the sink's id", || async { known_sinks(&service).await.iter().any(|sink| sink["id"] == id) }).await;
+    until("the healing", || async { sale.admin("GET", "", Value::Null).await.status == 200 }).await;
+    sale.admin("DELETE", "?force=true", Value::Null).await.expect("sink_behind");
+    let _sink = posting(sink(&redis, &endpoint, &[])).await;
+    until("the deletion", || async { sale.admin("DELETE", "?force=true", Value::Null).await.status == 204 }).await;
+    until("the event", || async { !endpoint.requests().is_empty() }).await;
+}
+
+#[tokio::test]
+async fn an_instance_that_missed_the_forgetting_of_a_sink_does_not_put_it_back() {
+    let (mut redis, endpoint) = (single_redis().await, Endpoint::start(|_| taken()).await);
+    let [awake, frozen] = [Service::start(&redis.url(), &[]).await, Service::start(&redis.url(), &[]).await];
+    drop(posting(sink(&redis, &endpoint, &[])).await);
+    let id = known_sinks(&frozen).await[0]["id"].take();
+    frozen.instance.process.signal(Signal::STOP).unwrap();
+    awake.admin(&format!("DELETE /sinks/{}", id.as_str().unwrap()), Value::Null).await;
+    redis.restart().await.unwrap();
+    frozen.instance.process.signal(Signal::CONT).unwrap();
+    until("Redis", || async { frozen.admin("GET /sinks", Value::Null).await.status == 200 }).await;
+    assert_eq!(known_sinks(&frozen).await, [] as [Value; 0]);
 }

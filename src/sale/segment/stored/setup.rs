@@ -12,6 +12,7 @@ use crate::store::{Call, Script};
 static CREATE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("create.lua")));
 static SET_RULES: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("set_rules.lua")));
 static ERASE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("erase.lua")));
+static DISCARD: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("discard.lua")));
 
 /// A creator slower than this could leave keys behind, but no catalog record would lead to them.
 const TOMBSTONE_LIFE: Duration = Duration::from_hours(1);
@@ -40,6 +41,10 @@ impl Stored {
             encode_rules(rules),
             FORMAT,
         ))
+    }
+
+    pub fn discard_call(&self) -> Call {
+        Call::script(&DISCARD, &[&self.keys.stock]).arg(Mark::FIRST_TERM)
     }
 
     /// Erasing the segment's lock too refuses any commit that is still on its way.
