@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use crate::dice;
 use crate::redis::keyspace::Keyspace;
@@ -56,6 +56,23 @@ impl<P> Stage<P> {
         join_all(self.shards_with(shard).into_iter().map(empty)).await;
     }
 
+    /// Older keys are loaded into the running server, so no connection breaks and no admission follows.
+    pub async fn roll_back_in_place(&self, shard: usize) {
+        let snapshot = self.snapshot(shard);
+        dice::sleep(1..dice::pick(&[60, 300, 1_500])).await;
+        // Loading takes the server long enough for the answers to earlier commits to arrive.
+        while self.world.borrow().has_just_committed() {
+            dice::sleep(1..10).await;
+        }
+        trace::fault("rollback in place");
+        let (primary, newer) = (primary_of(&self.world, shard), self.snapshot(shard));
+        note!("redis {primary} goes back to {} keys", snapshot.items.len());
+        self.delete(primary, newer.items.keys());
+        let world = &mut *self.world.borrow_mut();
+        snapshot.items.into_iter().for_each(|(key, item)| world.servers[primary].keyspace.put(&key, Some(item)));
+        world.replicate(primary);
+    }
+
     /// As an eviction does.
     pub fn lose_a_key(&self, shard: usize) {
         let names = ["stock", "users", "orders", "transfers", "events", "holds", "line"].map(|name| format!(":{name}"));
@@ -84,6 +101,37 @@ impl<P> Stage<P> {
         dice::sleep(100..dice::pick(&[500, 1_500])).await;
         trace::fault("promotion of a stale replica");
         self.fail_over(shard, stale).await;
+    }
+
+    /// So soon that only the instance which made the commit knows of it. That instance is late, and may be one that the
+    /// replica has never heard of. Or all are late but one that has just started.
+    pub async fn promote_a_stale_replica_after_a_commit(&self) {
+        dice::sleep(1_000..1_001).await;
+        let has_a_segment = |shard: &usize| self.snapshot(*shard).items.keys().any(|key| key.ends_with(b":stock"));
+        let shards = 0..self.world.borrow().map.shards.len();
+        let Some(shard) = shards.into_iter().find(has_a_segment) else { return };
+        let (old, stale) = (primary_of(&self.world, shard), replicas_of(&self.world, shard)[0]);
+        note!("redis {stale} loses its link");
+        self.world.borrow_mut().links[stale] = None;
+        dice::sleep(1_000..1_200).await;
+        mark_failed(&mut self.world.borrow_mut(), stale, true);
+        self.add_process();
+        let mut late = Vec::new();
+        while late.is_empty()
+            && let Some((machine, server)) = self.next_aimed_request().await
+        {
+            late.extend((server == old).then_some(machine));
+        }
+        dice::sleep(5..40).await;
+        trace::fault("promotion of a stale replica");
+        self.kill_for_good(old);
+        if dice::chance(0.4) {
+            late = self.all_processes().iter().map(|(machine, _)| machine.id).collect();
+            self.add_process();
+        }
+        late.into_iter().for_each(|machine| self.hold_up(machine, stale, dice::ms(LATEST_WITNESS / 2..LATEST_WITNESS)));
+        replace_primary(&self.world, shard, stale).await;
+        sleep_until(self.calm_at).await;
     }
 
     /// The replica of the slot's new primary gets none of its keys, or only the first few.
@@ -122,6 +170,22 @@ impl<P> Stage<P> {
         (0..count).for_each(|index| self.replace_process(index));
     }
 
+    /// The one instance that is left comes back after the new ones have judged the snapshot.
+    pub async fn black_out_all_but_one(&self, shard: usize) {
+        dice::sleep(300..1_000).await;
+        let snapshot = self.snapshot(shard);
+        dice::sleep(300..2_000).await;
+        trace::fault("blackout with a late survivor");
+        let (survivor, others, delay) =
+            (self.first_process().0.id, 1..self.all_processes().len(), dice::ms(2_500..4_000));
+        others.clone().for_each(|index| self.end_process(index));
+        let servers = 0..self.world.borrow().servers.len();
+        servers.for_each(|server| self.hold_up(survivor, server, delay));
+        self.restart_with(shard, snapshot).await;
+        others.for_each(|index| self.replace_process(index));
+        sleep_until(self.calm_at.max(Instant::now() + delay)).await;
+    }
+
     async fn restart_with(&self, shard: usize, keyspace: Keyspace) {
         let (world, primary) = (&self.world, primary_of(&self.world, shard));
         kill(&mut world.borrow_mut(), primary);
@@ -136,12 +200,16 @@ impl<P> Stage<P> {
     }
 
     async fn fail_over(&self, shard: usize, new: usize) {
-        let old = primary_of(&self.world, shard);
-        kill(&mut self.world.borrow_mut(), old);
-        self.world.borrow_mut().losses.has_forgotten = true;
+        self.kill_for_good(primary_of(&self.world, shard));
         dice::sleep(0..400).await;
         self.hold_up_a_witness(new);
         replace_primary(&self.world, shard, new).await;
+    }
+
+    /// With all that its replica lacks.
+    fn kill_for_good(&self, primary: usize) {
+        kill(&mut self.world.borrow_mut(), primary);
+        self.world.borrow_mut().losses.has_forgotten = true;
     }
 
     fn delete<'a>(&self, server: usize, keys: impl IntoIterator<Item = &'a Vec<u8>>) {
@@ -154,7 +222,12 @@ impl<P> Stage<P> {
     fn hold_up_a_witness(&self, server: usize) {
         let (machine, delay) =
             (self.any_process().0.id, dice::ms(0..=dice::pick(&[0, LATEST_WITNESS, LATEST_WITNESS])));
+        self.hold_up(machine, server, delay);
+    }
+
+    fn hold_up(&self, machine: usize, server: usize, delay: Duration) {
         note!("machine {machine} reaches redis {server} only in {delay:?}");
-        self.world.borrow_mut().weather.partitions.insert((Some(machine), server), Instant::now() + delay);
+        let (partitions, end) = (&mut self.world.borrow_mut().weather.partitions, Instant::now() + delay);
+        partitions.entry((Some(machine), server)).and_modify(|earlier| *earlier = end.max(*earlier)).or_insert(end);
     }
 }

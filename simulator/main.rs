@@ -74,7 +74,7 @@ struct Flags {
     plant: Option<Bug>,
 
     /// Search for each of these planted bugs in turn, and exit 1 if one is missed. Without --seed, each search
-    /// begins at the seed that is listed with the bug [default: all that were found before]
+    /// begins at the seed that is listed with the bug [default: all]
     #[arg(long, value_name = "BUG", value_parser = planted::named, num_args = 0.., conflicts_with_all = ["plant", "only", "theme", "trace"])]
     find: Option<Vec<Bug>>,
 }
@@ -93,7 +93,7 @@ fn main() -> ExitCode {
         flags.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from);
     run::count_panics();
     if let Some(bugs) = flags.find {
-        let bugs = if bugs.is_empty() { planted::found_before().collect() } else { bugs };
+        let bugs = if bugs.is_empty() { planted::all().collect() } else { bugs };
         return find(&bugs, flags.seed, flags.runs, threads);
     }
     simulation::plant(flags.plant.map(|bug| bug.name));
@@ -104,8 +104,8 @@ fn main() -> ExitCode {
         let has_the_theme = |text: &str| Workload::of(*seed) == Workload::Sale && sale::theme_of(*seed).contains(text);
         flags.only.is_none_or(|only| only == Workload::of(*seed)) && flags.theme.as_deref().is_none_or(has_the_theme)
     };
-    if !(0..1_000).any(|seed| is_wanted(&seed)) {
-        eprintln!("No run has such a theme. simulator/sale/setting.rs lists them.");
+    if !(0..10_000).any(|seed| is_wanted(&seed)) {
+        eprintln!("No run has such a theme. simulator/sale/themes.rs lists them.");
         return ExitCode::FAILURE;
     }
     let seeds = (first..).filter(is_wanted);

@@ -20,7 +20,9 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("block-does-not-wait", 329), // A block answers before the other instances have heard of it.
     ("blocked-entry-is-served", 1_673), // A blocked user's entry gets units at its turn.
     ("blocks-are-not-put-back", 6_264), // A block that Redis has lost stays lost.
+    ("calls-carry-no-mark", 444), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 188), // Only segments are healed.
+    ("catalog-news-without-barrier", 222), // An instance takes one primary's word that a product is new, or unknown.
     ("catalog-swap-does-not-compare", 501), // A stale change of the catalog replaces a newer one.
     ("change-is-not-pinned", 781_684_060_232), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 0), // A commit or a debit is acknowledged before the replicas have it.
@@ -39,6 +41,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("escrow-is-never-settled", 55_834_574_902), // Only the instance that began a transfer finishes it.
     ("escrow-settled-without-barrier", 244_813_140_696), // A debit is credited before it is durable.
     ("feed-without-barrier", 8_589_934_616), // The feed tells of changes that a failover can undo.
+    ("flush-is-believed", 36_286), // An instance that has not heard of a product takes a flushed catalog's word.
     ("full-redis-refuses-payments", 17), // A full Redis refuses confirms and cancels too.
     ("gap-is-waited-on-for-ever", 21_474_836_560), // A product that cannot be healed is never halted.
     ("guess-does-not-wait", 4_294_967_296), // A guess is acknowledged before the replicas have it.
@@ -49,6 +52,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("guess-ignores-the-stock", 112), // A guess takes units that are not there.
     ("guess-in-doubt-is-settled-early", 4_294_967_746), // A buyer is refused while their lost guess can still arrive.
     ("guess-takes-all-for-new", 336), // A guess does not check that its buyers are new.
+    ("halt-is-an-ordinary-change", 50_174), // Rules that Redis has lost can outrank a halt.
     ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
     ("holds-are-not-announced", 100_066), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
@@ -64,24 +68,32 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-is-never-full", 100_004), // A proof gives a segment room in a line that has none.
     ("line-keeps-spare-entries", 208), // A winner's other entries wait on, and get another turn.
     ("line-pause-cuts-a-round-short", 429), // A change of rules answers while a round is still being served.
+    ("line-room-outlives-its-proof", 23_517), // A request that was held up still has the room that an old proof gave it.
     ("line-round-begins-under-new-rules", 540), // A round is stored though the rules that chose it have changed.
     ("line-round-ends-unfinished", 200_122), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 1_208), // A turn begins without finishing the stored round.
+    ("line-scan-misses-a-move", 303_294), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 302_353), // The seed shows once the first segment has ended its part of the draw.
+    ("line-sleeps-through-new-rules", 2_461), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 201_406), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 105_336), // A look-up reports an order that a failover can undo.
     ("lost-halt-is-not-stored-again", 52_278), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
+    ("lost-rules-stay-lost", 1_118), // A segment that has gone back keeps its older rules.
+    ("lost-sink-is-not-awaited", 1_789), // A deletion does not wait for a sink that Redis has forgotten.
     ("marks-ignore-their-terms", 101_218), // A late witness takes the same number of another history for its own.
+    ("new-instance-sells-before-the-blocks", 5_372), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
     ("no-grace-for-a-new-primary", 2_090), // A new primary opens before the other instances have had their second.
     ("objection-is-lifted-at-once", 207_160), // A segment sells once it has what the first witness wanted.
     ("objection-stops-nobody", 51_539_607_624), // An instance that has seen less sells from a segment that is being healed.
     ("older-rules-are-taken", 8_589_966_080), // A segment takes rules of a lower version.
+    ("one-answer-opens-a-primary", 5_148), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
     ("only-the-poll-sees-a-restart", 74), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 107_025), // An instance says `not_open` by its lagging idea of Redis's clock.
+    ("overtaken-creation-stays", 87_580), // A lost creation keeps its segments once its id has gone to another.
     ("payment-ignores-changed-items", 12_884_901_933), // A confirm pays for items that have changed since its version.
     ("pools-are-not-counted", 104), // An order takes nothing from its variants' pools.
     ("proof-lives-too-long", 8), // An instance refuses from a proof of any age.
@@ -99,6 +111,8 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("server-is-not-admitted", 1_640), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 30_064_771_072), // A `WAIT` that falls short counts as confirmed.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
+    ("stale-list-is-believed", 56_669), // A stale replica's list of instances is taken for all that there are.
+    ("standby-keeps-the-orphans", 31_356), // A deleted product's events stay with a sink that has lost its place to another.
     ("swap-ignores-the-limits", 100_173), // A change of items is checked against no limit.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
     ("twin-is-told-to-wait", 77_309_412_705), // A change is told `must_wait` though its twin has made it.
@@ -124,21 +138,6 @@ const IN_THE_LOCKS: &[(&str, u64)] = &[
     ("token-has-no-floor", 15), // A fencing token repeats after Redis has forgotten it.
 ];
 
-/// In the sale too. No search has found these yet, so each needs a theme that suits it, and is searched for only by name.
-#[rustfmt::skip]
-const STILL_TO_FIND: &[(&str, u64)] = &[
-    ("calls-carry-no-mark", 76), // A call does not check that the segment has what its instance has seen.
-    ("catalog-news-without-barrier", 170), // An instance takes one primary's word that a product is new, or unknown.
-    ("halt-is-an-ordinary-change", 84), // Rules that Redis has lost can outrank a halt.
-    ("line-room-outlives-its-proof", 100), // A request that was held up still has the room that an old proof gave it.
-    ("line-scan-misses-a-move", 96), // A survey is believed though an entry changed lanes between its pages.
-    ("line-sleeps-through-new-rules", 92), // An idle line is not looked at again once new rules have reached its segments.
-    ("lost-rules-stay-lost", 76), // A segment that has gone back keeps its older rules.
-    ("new-instance-sells-before-the-blocks", 328), // An instance that has just started takes nobody for blocked.
-    ("one-answer-opens-a-primary", 72), // A promoted replica opens once any instance has compared it.
-    ("stale-list-is-believed", 72), // A stale replica's list of instances is taken for all that there are.
-];
-
 #[derive(Clone, Copy)]
 pub struct Bug {
     pub name: &'static str,
@@ -148,12 +147,8 @@ pub struct Bug {
 }
 
 pub fn all() -> impl Iterator<Item = Bug> {
-    let lists = [(IN_THE_SALE, Workload::Sale), (IN_THE_LOCKS, Workload::Locks), (STILL_TO_FIND, Workload::Sale)];
+    let lists = [(IN_THE_SALE, Workload::Sale), (IN_THE_LOCKS, Workload::Locks)];
     lists.into_iter().flat_map(|(list, workload)| list.iter().map(move |&(name, seed)| Bug { name, workload, seed }))
-}
-
-pub fn found_before() -> impl Iterator<Item = Bug> {
-    all().filter(|bug| STILL_TO_FIND.iter().all(|(name, _)| *name != bug.name))
 }
 
 pub fn named(name: &str) -> Result<Bug, &'static str> {

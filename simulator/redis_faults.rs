@@ -3,6 +3,7 @@
 //! None loses a write that was acknowledged: a restart keeps the data, and only a healthy replica
 //! is promoted. `forgetting.rs` has the faults that do.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -103,11 +104,8 @@ pub async fn lag_replica(world: &SharedWorld, shard: usize) {
 /// may live on for a while, and take writes that are lost when it learns the truth.
 pub async fn promote_replica(world: &SharedWorld, shard: usize) {
     let old = primary_of(world, shard);
-    let known_since = trace::elapsed_ms() as i64 - KNOWN_TO_ALL_AFTER;
-    let is_healthy =
-        |replica: &usize| world.borrow().links[*replica].as_ref().is_some_and(|it| it.online_since < Some(known_since));
     let replicas = replicas_of(world, shard);
-    if replicas.is_empty() || !replicas.iter().all(is_healthy) {
+    if replicas.is_empty() || !are_all_healthy(world, &replicas) {
         return;
     }
     let (new, is_deposed_alive) =
@@ -128,13 +126,38 @@ pub async fn promote_replica(world: &SharedWorld, shard: usize) {
     replace_primary(world, shard, new).await;
 }
 
-/// The old primary comes back later, as a replica.
+/// One machine reaches only this primary, and neither hears that the rest of the cluster has replaced it.
+pub async fn strand_with_a_deposed_primary(world: &SharedWorld, shard: usize, machine: usize) {
+    let (old, replicas) = (primary_of(world, shard), replicas_of(world, shard));
+    if replicas.is_empty() || !are_all_healthy(world, &replicas) {
+        return;
+    }
+    trace::fault("minority with a deposed primary");
+    note!("machine {machine} and redis {old} are cut off from the rest");
+    let (length, servers) = (dice::range(2_000..3_500), world.borrow().servers.len());
+    let end = Instant::now() + Duration::from_millis(length);
+    let others = (0..servers).filter(|server| *server != old).map(|server| ((Some(machine), server), end));
+    world.borrow_mut().weather.partitions.extend(others);
+    drop_links(&mut world.borrow_mut(), old);
+    replace_primary_for(world, shard, dice::pick(&replicas), length..length + 1).await;
+}
+
+fn are_all_healthy(world: &SharedWorld, replicas: &[usize]) -> bool {
+    let known_since = trace::elapsed_ms() as i64 - KNOWN_TO_ALL_AFTER;
+    replicas.iter().all(|it| world.borrow().links[*it].as_ref().is_some_and(|it| it.online_since < Some(known_since)))
+}
+
 pub async fn replace_primary(world: &SharedWorld, shard: usize, new: usize) {
+    replace_primary_for(world, shard, new, 200..1_500).await;
+}
+
+/// The old primary comes back as a replica after `absence`, in ms.
+async fn replace_primary_for(world: &SharedWorld, shard: usize, new: usize, absence: Range<u64>) {
     let (old, mut others) = (primary_of(world, shard), replicas_of(world, shard));
     others.retain(|replica| *replica != new);
     take_over(&mut world.borrow_mut(), shard, new);
     sync(world, &others, new).await;
-    dice::sleep(200..1_500).await;
+    dice::sleep(absence).await;
     step_down(&mut world.borrow_mut(), old);
     boot(world, old).await;
     mark_failed(&mut world.borrow_mut(), old, false);

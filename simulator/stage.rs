@@ -36,7 +36,7 @@ impl<P> Stage<P> {
     pub fn new(deployment: Deployment, storm: Storm, launch: Launch<P>) -> Self {
         let world = World::start(deployment);
         note!("{deployment:?} Redis as {:?}, in a {storm:?}", world.borrow().map.shards);
-        let Storm { faults, ambush, seconds } = storm;
+        let Storm { faults, ambush, seconds, has_one_instance } = storm;
         trace::count("deployments", &format!("{deployment:?}"));
         world.borrow_mut().weather.most_latency = dice::pick(&[0, 1, 3, 12]);
         let (calm_at, (processes, machines_started)) =
@@ -51,7 +51,8 @@ impl<P> Stage<P> {
                 .iter_mut()
                 .for_each(|server| server.clock_offset = dice::range(-2_000..2_000));
         }
-        *stage.processes.borrow_mut() = (0..dice::pick(&[2, 2, 3])).map(|_| stage.start_process()).collect();
+        let instances = if has_one_instance { 1 } else { dice::pick(&[2, 2, 3]) };
+        *stage.processes.borrow_mut() = (0..instances).map(|_| stage.start_process()).collect();
         stage
     }
 
@@ -114,7 +115,7 @@ impl<P> Stage<P> {
     }
 
     /// Its machine and its server. `None` if the calm comes first.
-    async fn next_aimed_request(&self) -> Option<(usize, usize)> {
+    pub async fn next_aimed_request(&self) -> Option<(usize, usize)> {
         let (waiter, request) = oneshot::channel();
         self.world.borrow_mut().tripwires.push((dice::pick(&self.ambush.kinds), waiter));
         timeout_at(self.calm_at, request).await.ok()?.ok()
@@ -144,6 +145,10 @@ impl<P> Stage<P> {
             Fault::LostMove => self.fail_over_after_a_move(shard).await,
             Fault::LostKey => self.lose_a_key(shard),
             Fault::Blackout => self.black_out(shard).await,
+            Fault::Minority => redis_faults::strand_with_a_deposed_primary(world, shard, machine).await,
+            Fault::Rollback => self.roll_back_in_place(shard).await,
+            Fault::SuddenStalePromotion => self.promote_a_stale_replica_after_a_commit().await,
+            Fault::LateSurvivor => self.black_out_all_but_one(shard).await,
         }
     }
 

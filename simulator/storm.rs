@@ -27,6 +27,18 @@ pub enum Fault {
     LostMove,
     LostKey,
     Blackout,
+    Minority,
+    Rollback,
+    SuddenStalePromotion,
+    LateSurvivor,
+}
+
+impl Fault {
+    pub fn forgets(self) -> bool {
+        use Fault::*;
+        let is_a_promotion = matches!(self, StalePromotion | SuddenStalePromotion | LostMove);
+        is_a_promotion || matches!(self, OldSnapshot | EmptyRedis | LostKey | Blackout | Rollback | LateSurvivor)
+    }
 }
 
 /// The faults of one group strike one after another. Redis has one at a time, since most promises cover the loss of
@@ -49,6 +61,10 @@ pub const GROUPS: [&[(Fault, f64)]; 4] = [
         (Fault::LostMove, 0.0),
         (Fault::LostKey, 0.0),
         (Fault::Blackout, 0.0),
+        (Fault::Minority, 0.0),
+        (Fault::Rollback, 0.0),
+        (Fault::SuddenStalePromotion, 0.0),
+        (Fault::LateSurvivor, 0.0),
     ],
 ];
 
@@ -58,6 +74,8 @@ pub struct Storm {
     /// It strikes only if it is among the faults. The other faults may lie in wait for its kinds of message either way.
     pub ambush: Ambush,
     pub seconds: u64,
+    /// No other instance then makes up for what this one misses.
+    pub has_one_instance: bool,
 }
 
 impl Storm {
@@ -67,7 +85,7 @@ impl Storm {
             dice::chance(if *fault == Fault::Ambush { 0.7 } else { storminess * chance })
         };
         let faults = GROUPS.into_iter().flatten().filter(is_drawn).map(|(fault, _)| *fault).collect();
-        Self { faults, ambush: Ambush::draw(aim), seconds: dice::pick(&[2, 3, 3, 4, 7]) }
+        Self { faults, ambush: Ambush::draw(aim), seconds: dice::pick(&[2, 3, 3, 4, 7]), has_one_instance: false }
     }
 
     pub fn has(&self, fault: Fault) -> bool {
@@ -91,5 +109,7 @@ impl Storm {
 
 pub fn are_witnesses_prompt(faults: &[Fault]) -> bool {
     use Fault::*;
-    !faults.iter().any(|fault| matches!(fault, LateMessages | LostMessages | Partition | Pause | Crash | Blackout))
+    !faults.iter().any(|fault| {
+        matches!(fault, LateMessages | LostMessages | Partition | Pause | Crash | Blackout | Minority | LateSurvivor)
+    })
 }

@@ -1,6 +1,6 @@
 //! Judges a sale whose Redis has forgotten: it has healed, or it is halted and can be restored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use super::backups;
 use super::call::{Amendment, Call, Request, Units, integer, text, units_of};
 use super::shop::Shop;
 use crate::dice;
-use crate::storm::are_witnesses_prompt;
+use crate::storm::{Fault, are_witnesses_prompt};
 use crate::trace::{self, demand, note};
 
 /// For the last witness to notice, and then to give up on a gap. In ms.
@@ -52,16 +52,34 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
         return Aftermath::Sellable;
     }
     demand!(!needs_a_halt, "a loss is noticed", "the product is {}", shown.body);
+    let can_lose_a_halt = shop.cast.starts_over || shop.stage.has(Fault::Crash) || shop.stage.has(Fault::Blackout);
+    let was_halted = shop.calls.borrow().iter().any(Call::met_a_halt);
+    demand!(!was_halted || can_lose_a_halt, "only a restore ends a halt", "the product is {}", shown.body);
     if !all_have_lived {
         return Aftermath::Unwitnessed;
     }
     trace::reached("a loss that was healed");
+    check_the_segments_agree_on_the_rules(shop);
     if were_prompt {
         return Aftermath::Unharmed;
     }
     // Until a late witness came, the other instances may have told of the older state.
     check_all_is_kept(shop, &told(shop)).await;
     Aftermath::Sellable
+}
+
+/// The next change of rules would hide what a segment has lost, so this looks into the servers. A line changes its rules
+/// by itself, and may be in the middle of that.
+fn check_the_segments_agree_on_the_rules(shop: &Shop) {
+    let world = shop.stage.world.borrow();
+    let of_primaries =
+        world.primaries().flat_map(|keys| keys.items.keys().map(|key| keys.field(key, b"rules_version")));
+    let versions: BTreeSet<_> = of_primaries.flatten().map(|version| String::from_utf8_lossy(version)).collect();
+    demand!(
+        versions.len() == 1 || shop.product.has_line(),
+        "the rules bind",
+        "the segments have versions {versions:?}"
+    );
 }
 
 /// Every order in every answer so far. One that is shown as missed may not be stored so yet.

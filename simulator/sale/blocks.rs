@@ -14,6 +14,9 @@ const LONGEST_ROUND: Moment = 2_500 * MILLISECOND;
 
 impl Shop {
     pub async fn bouncer(&self) {
+        for number in 0..self.cast.idle_bots {
+            drop(self.stage.any_process().1.call(&format!("PUT /blocked/bot{number}"), "{}".into(), true, || ()));
+        }
         for is_blocked in [true, false].into_iter().cycle() {
             dice::sleep(0..dice::pick(&[100, 1_000]) + if is_blocked { 0 } else { 4_000 }).await;
             if self.stage.is_calm() {

@@ -41,6 +41,13 @@ pub struct Cast {
     pub changes_rules: bool,
     pub restocks: bool,
     pub inspects: bool,
+    /// How long the admin waits before creating the product, and the shoppers before coming. In ms.
+    pub admin_delay: u64,
+    pub crowd_delay: u64,
+    /// The limit is lowered at the end, and raised only once no instance looks at the line any more.
+    pub lets_the_line_rest: bool,
+    /// Users who are blocked at the start, and never come.
+    pub idle_bots: usize,
 }
 
 impl Cast {
@@ -73,6 +80,10 @@ impl Cast {
             changes_rules: dice::chance(0.35),
             restocks: dice::chance(0.4),
             inspects: dice::chance(0.4),
+            admin_delay: 0,
+            crowd_delay: 0,
+            lets_the_line_rest: false,
+            idle_bots: 0,
         }
     }
 

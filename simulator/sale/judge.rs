@@ -21,8 +21,6 @@ use crate::world::EPOCH;
 
 /// How old a refusal for stock may be.
 const PROOF_LIFETIME: Moment = 251 * MILLISECOND;
-/// By then every instance has heard of a new product.
-const NEWS_TIME: Moment = 2_000 * MILLISECOND;
 
 pub type Span = RangeInclusive<Moment>;
 
@@ -54,10 +52,7 @@ pub fn judge(product: &Product, all_calls: &[Call], stored_at: &[Vec<Moment>], f
     if product.has_line() {
         judge.check_the_line(&calls, created_at);
     }
-    // A flush needs no admission, so an instance that has not yet heard of a product cannot know that it was lost.
-    let is_too_new = |call: &Call| faults.contains(&Fault::EmptyRedis) && call.sent < created_at + NEWS_TIME;
-    for call in calls.iter().filter(|it| it.sent > created_at && !(is_too_new(it) && it.code() == "product_not_found"))
-    {
+    for call in calls.iter().filter(|call| call.sent > created_at) {
         judge.check_answer(call, &calls);
     }
     let last_counts = calls.iter().rfind(|call| call.request == Request::Show).expect("the run ends with one");

@@ -11,7 +11,10 @@ use super::shop::Shop;
 use super::story::{Story, Version};
 use crate::dice;
 use crate::trace::{MILLISECOND, Moment, demand};
-use crate::world::{EPOCH, World};
+use crate::world::{Ambush, EPOCH, Harm, Kind, World};
+
+/// A product is no longer in use this long after its last write. In ms.
+const LONGEST_USE: u64 = 27_000;
 
 /// What callers know of one entry.
 struct Entry<'a> {
@@ -28,6 +31,24 @@ struct Entry<'a> {
 
 /// Once all is whole again, and with units for all, nobody is left waiting.
 pub async fn serve_everyone(shop: &Shop) {
+    add_plenty(shop).await;
+    until_nobody_waits(shop).await;
+}
+
+/// Nothing but the change to these rules tells the instances that there is work, and it reaches the segments late.
+pub async fn serve_everyone_after_a_rest(shop: &Shop, opened: Rules) {
+    shop.settle(Request::SetRules(Rules { limit: Some(1), ..opened.clone() })).await;
+    add_plenty(shop).await;
+    dice::sleep(LONGEST_USE..=LONGEST_USE).await;
+    let ambush = Ambush { kinds: vec![Kind::SetRules], chance: 1.0, harm: Harm::CutOffRequest, most_delay: 880 };
+    shop.stage.world.borrow_mut().weather.ambush = Some(ambush);
+    // A repeat would be news again, so upkeep is left to finish the change.
+    shop.call(Request::SetRules(opened)).await;
+    shop.stage.world.borrow_mut().weather.ambush = None;
+    until_nobody_waits(shop).await;
+}
+
+async fn add_plenty(shop: &Shop) {
     let shown = shop.settle(Request::Show).await.body;
     let own = variants_of(&shown).into_iter().map(|(id, _)| id).filter(|id| shop.product.stock.contains_key(*id));
     for variant in own.chain(shop.product.stock.contains_key(POOL).then_some(POOL)) {
@@ -38,6 +59,9 @@ pub async fn serve_everyone(shop: &Shop) {
         })
         .await;
     }
+}
+
+async fn until_nobody_waits(shop: &Shop) {
     for looks in 1.. {
         dice::sleep(1_000..1_001).await;
         let waiting = integer(&shop.settle(Request::Show).await.body["line"], "waiting");
@@ -160,7 +184,7 @@ impl Judge<'_> {
             .filter(|other| other.variant == entry.variant || self.is_always_on_sale(&other.variant))
             .filter(|other| !may_have_been_blocked(text(other.story.first(), "user_id"), calls, NEVER))
             .filter(|other| self.stands_before(other, entry) && other.story.surely_waits(&span))
-            .filter(|other| self.surely_fits_the_limits(other))
+            .filter(|other| self.surely_fits_the_limits(other, served.by))
             .collect();
         let Some(first) = ahead.first() else { return };
         let is_another = |order: &Value| order["order_id"] != served.order["order_id"];
@@ -265,14 +289,19 @@ impl Judge<'_> {
         self.product.close_of(variant).is_none() && !self.rules_during(&(0..=NEVER)).any(is_paused)
     }
 
-    fn surely_fits_the_limits(&self, entry: &Entry) -> bool {
-        let user = &entry.story.first()["user_id"];
+    /// From its making until `by`, and as its user's only entry.
+    fn surely_fits_the_limits(&self, entry: &Entry, by: Moment) -> bool {
+        let (user, span) = (text(entry.story.first(), "user_id"), entry.sent..=by);
+        let own: Vec<&Story> = self.stories.iter().filter(|story| story.first()["user_id"] == user).collect();
+        let has_room_beside_the_others = || {
+            own.iter().filter(|story| story.may_wait(&span)).count() == 1
+                && !self.may_pass_a_limit(user, &[(entry.variant.clone(), entry.quantity)].into(), &span)
+        };
         let allow_it = |rules: &Rules| {
             let limits = [rules.limit, rules.limit_of(Some(&entry.variant))];
             limits.into_iter().flatten().all(|limit| entry.quantity <= limit)
         };
-        self.stories.iter().filter(|story| story.first()["user_id"] == *user).count() == 1
-            && self.rules_during(&(0..=NEVER)).all(allow_it)
+        (own.len() == 1 || has_room_beside_the_others()) && self.rules_during(&(0..=NEVER)).all(allow_it)
     }
 
     /// By the times in the orders, and only while the pace was never lifted.

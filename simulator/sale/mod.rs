@@ -12,6 +12,7 @@ mod people;
 mod setting;
 mod shop;
 mod story;
+mod themes;
 mod webhooks;
 
 use std::collections::BTreeSet;
@@ -175,7 +176,8 @@ pub async fn run(seed: u64) {
     if dice::chance(0.95) {
         stage.world.borrow_mut().open_the_rolls();
     }
-    let has_no_log = stage.has(Fault::Blackout) || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
+    let is_dark = stage.has(Fault::Blackout) || stage.has(Fault::LateSurvivor);
+    let has_no_log = is_dark || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
     stage.world.borrow_mut().servers.iter_mut().for_each(|server| server.has_no_log = has_no_log);
     let extras = setting::draw_extras(seed);
     extras.add_to(&mut product);
@@ -215,8 +217,8 @@ pub async fn run(seed: u64) {
 
 /// Returns how far the feed was read.
 async fn manage(shop: &Shop) -> String {
-    let Cast { has_webhooks, starts_over, changes_rules, restocks, inspects, .. } = shop.cast;
-    dice::sleep(0..dice::pick(&[30, 30, 800])).await;
+    let Cast { has_webhooks, starts_over, changes_rules, restocks, inspects, admin_delay, .. } = shop.cast;
+    dice::sleep(admin_delay..admin_delay + dice::pick(&[30, 30, 800])).await;
     shop.call_with_twin(Request::Create, 0.3).await;
     shop.settle(Request::Create).await;
     if has_webhooks {
@@ -241,6 +243,9 @@ async fn wind_down(shop: &Shop) {
         if let Request::SetRules(later) = &call.request {
             rules.variants.clone_from(&later.variants);
         }
+    }
+    if shop.cast.lets_the_line_rest {
+        line::serve_everyone_after_a_rest(shop, rules.clone().opened()).await;
     }
     shop.settle(Request::SetRules(rules.opened())).await;
     let unsettled: Vec<_> =
@@ -274,11 +279,10 @@ fn check_nothing_is_left_behind(shop: &Shop) {
     let world = shop.stage.world.borrow();
     let lasting = world.primaries().flat_map(|primary| &primary.items).filter(|(_, item)| item.expires_at.is_none());
     let segments = lasting.filter(|(key, _)| key.ends_with(b":stock")).count();
-    // Redis can lose the record of a creation that never succeeded. After a flush, or where a deleted product has come
-    // back under the same id, the shop's retry can then beat the witnesses.
+    // Only the instance that began a creation knows of its segments once Redis has lost its record.
     let is_in_doubt = |it: &call::Call| it.request == Request::Create && !it.succeeded() && it.acts_until.is_some();
-    let can_beat_them = shop.stage.has(Fault::EmptyRedis) || shop.cast.starts_over && world.losses.has_forgotten;
-    let may_have_strays = can_beat_them && shop.calls.borrow().iter().any(is_in_doubt);
+    let lacks_its_witness = world.losses.has_forgotten && world.losses.has_lost_a_witness;
+    let may_have_strays = lacks_its_witness && shop.calls.borrow().iter().any(is_in_doubt);
     demand!(
         segments == shop.product.segments as usize || may_have_strays,
         "a deleted product is gone",

@@ -18,6 +18,7 @@ const USERS: [&str; 5] = ["ann", "bob", "cat", "dan", "eve"];
 impl Shop {
     /// Buys, retries, amends, pays and cancels. A key is often one that someone else is using too.
     pub async fn shopper(&self, name: usize) {
+        tokio::time::sleep(Duration::from_millis(self.cast.crowd_delay)).await;
         for number in 0.. {
             dice::sleep(0..=self.cast.most_pause).await;
             if self.stage.is_calm() {

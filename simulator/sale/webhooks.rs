@@ -21,8 +21,11 @@ const SECONDS_TO_DELIVER: u32 = 90;
 pub struct Webhooks {
     /// The highest version that was taken of each order.
     taken: Arc<Mutex<BTreeMap<String, i64>>>,
-    /// The number of the URL, and the share of attempts that it refuses.
-    url: (u32, f64),
+    url: u32,
+    /// The share of attempts that the URL refuses.
+    share_refused: Arc<Mutex<f64>>,
+    /// Once a product is deleted, the sink is the only witness of its undelivered events, and a new URL ends the sink.
+    keeps_its_url: bool,
     /// By machine.
     sinks: BTreeMap<usize, JoinHandle<()>>,
 }
@@ -30,32 +33,36 @@ pub struct Webhooks {
 impl Webhooks {
     /// Keeps the sinks running until the calm, and leaves them with a URL that works.
     pub async fn operate(shop: &Shop) -> Self {
-        let (mut webhooks, restlessness) = (Self::default(), dice::pick(&[0.0, 0.05, 0.2]));
+        let keeps_its_url = shop.cast.starts_over && shop.stage.faults.iter().any(|fault| fault.forgets());
+        let (mut webhooks, restlessness) = (Self { keeps_its_url, ..Self::default() }, dice::pick(&[0.0, 0.05, 0.2]));
         while !shop.stage.is_calm() {
-            if webhooks.url.0 == 0 || dice::chance(restlessness) {
+            if webhooks.url == 0 || dice::chance(restlessness) {
                 webhooks.change_url(dice::pick(&[0.0, 0.3, 1.0, 1.0]));
             }
             webhooks.start_sinks(shop);
             dice::sleep(50..400).await;
         }
-        if webhooks.url.1 > 0.0 {
+        if *webhooks.share_refused.lock() > 0.0 {
             webhooks.change_url(0.0);
         }
         webhooks
     }
 
     fn change_url(&mut self, share_refused: f64) {
-        std::mem::take(&mut self.sinks).values().for_each(JoinHandle::abort);
-        self.url = (self.url.0 + 1, share_refused);
-        note!("the webhook moves to URL {}, which refuses {share_refused} of all attempts", self.url.0);
+        if self.url == 0 || !self.keeps_its_url {
+            std::mem::take(&mut self.sinks).values().for_each(JoinHandle::abort);
+            (self.url, self.share_refused) = (self.url + 1, Arc::default());
+        }
+        *self.share_refused.lock() = share_refused;
+        note!("the webhook goes to URL {}, which refuses {share_refused} of all attempts", self.url);
     }
 
     fn start_sinks(&mut self, shop: &Shop) {
         for (machine, instance) in shop.stage.all_processes() {
-            let (taken, (url, share_refused)) = (Arc::clone(&self.taken), self.url);
+            let (taken, url, share_refused) = (Arc::clone(&self.taken), self.url, Arc::clone(&self.share_refused));
             let is_being_restored = Arc::clone(&shop.is_being_restored);
             let receive = move |body: &str| {
-                let is_taken = !dice::chance(share_refused);
+                let is_taken = !dice::chance(*share_refused.lock());
                 let order = serde_json::from_str::<Value>(body).expect("JSON")["data"].take();
                 let (id, version) = (text(&order, "order_id"), integer(&order, "version"));
                 note!("URL {url} {} version {version} of {id}", if is_taken { "takes" } else { "refuses" });

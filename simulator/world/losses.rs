@@ -14,6 +14,8 @@ use crate::trace::{self, demand};
 
 /// An instance gives up on a pipeline after a second.
 const PIPELINE_LIFE: Duration = Duration::from_millis(1_100);
+/// From a commit to its answer, in fair weather.
+const LONGEST_FAIR_WAIT: Duration = Duration::from_millis(50);
 
 /// The smallest number that hashes to each slot.
 static TAGS: LazyLock<BTreeMap<u16, u32>> =
@@ -44,6 +46,10 @@ impl Losses {
 }
 
 impl World {
+    pub fn has_just_committed(&self) -> bool {
+        self.connections.values().any(|it| it.committed_at.is_some_and(|at| at.elapsed() < LONGEST_FAIR_WAIT))
+    }
+
     /// Call after each command, before its writes are replicated.
     pub(super) fn watch_for_losses(&mut self, id: usize, command: &Command, reply: &Reply) {
         let server = self.connections[&id].server;
