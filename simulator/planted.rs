@@ -36,6 +36,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("deletion-does-not-wait-for-sinks", 261), // A deletion erases the events that were made while it stopped the sale.
     ("deletion-is-not-witnessed", 8_589_934_668), // A deleted product comes back with a snapshot.
     ("deletion-lets-orders-change", 90_194_313_814), // An order is confirmed or cancelled after the sinks were found to have all.
+    ("doubt-outlasts-a-halt", 721_016), // A commit in doubt at a halt keeps its segment's queue from being answered.
     ("dropped-link-lowers-the-count", 12_884_901_896), // A deposed primary acknowledges writes, since its replicas have left.
     ("erasure-leaves-no-tombstone", 244), // A slow creator can bring back a segment of a deleted product.
     ("escrow-is-never-settled", 55_834_574_902), // Only the instance that began a transfer finishes it.

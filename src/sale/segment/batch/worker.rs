@@ -101,12 +101,15 @@ impl Worker {
         let mut batch = Batch::default();
         while !batch.is_empty() || self.queue.has_work() {
             self.queue.let_fill(self.limits.batch).await;
-            let trouble = self.serve(&mut batch).await.err();
+            let hindrance = self.check_can_commit().err();
+            let is_hindered = hindrance.is_some() && !planted!("doubt-outlasts-a-halt");
+            let trouble = if hindrance.is_some() { hindrance } else { self.serve(&mut batch).await.err() };
             self.overload.set_being_served(0);
             self.note_trouble(trouble.as_ref());
             if let Some(error) = trouble {
-                if batch.is_empty() {
-                    // The try failed before it took any job from the queue, and those jobs need an answer too.
+                if batch.is_empty() || is_hindered {
+                    // No job was taken from the queue, and those jobs need an answer too. A job in doubt must not keep
+                    // them out, since a halt never lets that job learn its outcome.
                     batch.refill(&self.queue, self.limits);
                 }
                 batch.fail(&error);
@@ -117,10 +120,13 @@ impl Worker {
         }
     }
 
+    fn check_can_commit(&self) -> Result<(), SaleError> {
+        self.stored.rules.check_not_halted()?;
+        Ok(self.resources.store.check_takes_writes(&self.stored.keys.stock)?)
+    }
+
     /// Answers the batch, or leaves it to be run again.
     async fn serve(&self, batch: &mut Batch) -> Result<(), SaleError> {
-        self.stored.rules.check_not_halted()?;
-        self.resources.store.check_takes_writes(&self.stored.keys.stock)?;
         let (began_at, answered_before) = (Instant::now(), batch.answered);
         if !(self.limits.allow_guesses && self.serve_by_guess(batch).await?) {
             self.serve_under_lock(batch).await?;
