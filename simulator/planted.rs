@@ -111,10 +111,12 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("second-payment-is-taken", 8), // A second payment of a confirmed order is taken for a repeat of the first.
     ("server-is-not-admitted", 1_640), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 30_064_771_072), // A `WAIT` that falls short counts as confirmed.
+    ("snapshot-halts-a-later-product", 2_080_586), // A product that was created after the restart is halted for it.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
     ("stale-list-is-believed", 56_669), // A stale replica's list of instances is taken for all that there are.
     ("standby-keeps-the-orphans", 31_356), // A deleted product's events stay with a sink that has lost its place to another.
     ("swap-ignores-the-limits", 100_173), // A change of items is checked against no limit.
+    ("torn-blocks-are-believed", 2_020_104), // Blocks that have lost one of their keys can never be read again.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
     ("twin-is-told-to-wait", 77_309_412_705), // A change is told `must_wait` though its twin has made it.
     ("unconfirmed-commit-is-witnessed", 12_884_901_896), // A commit that a failover may undo counts as seen.

@@ -88,6 +88,21 @@ async fn blocks_and_unblockings_that_redis_forgets_are_put_back() {
 }
 
 #[tokio::test]
+async fn blocks_that_lose_one_of_their_keys_are_put_back() {
+    let redis = single_redis().await;
+    let service = Service::start(&redis.url(), &[]).await;
+    service.admin("PUT /blocked/bot", Value::Null).await.expect("ok");
+    for name in ["blocks", "block_log", "block_sum"] {
+        let key = format!("seckill:{{catalog}}:{name}");
+        assert!(redis.ask::<bool>(&["DEL", &key]).await.unwrap());
+        until(name, || async { redis.ask::<bool>(&["EXISTS", &key]).await.unwrap() }).await;
+    }
+    drop(service);
+    let successor = Service::start(&redis.url(), &[]).await;
+    assert_eq!(successor.admin("GET /blocked", Value::Null).await.expect("ok").body["blocked"][0]["user_id"], "bot");
+}
+
+#[tokio::test]
 async fn a_block_cancels_nothing_that_was_bought_after_the_unblocking() {
     let redis = single_redis().await;
     let services = [Service::start(&redis.url(), &["--request-timeout", "5s"]).await];

@@ -1,7 +1,5 @@
-#!lua flags=allow-oom
 -- Opens the scripts that store rulings on users. They run when Redis is full, since a bot may be what fills it.
--- KEYS: blocks, block_log, unblocked, block_sum, as in catalog/keys.rs.
-local blocks, log, unblocked, sum = unpack(KEYS)
+if is_torn then redis.call('UNLINK', unpack(KEYS)) end
 local SUM_MODULUS = 2 ^ 48
 
 -- The user's stamp and block, which is '' once the user is unblocked. Nothing if there is no ruling.

@@ -12,11 +12,12 @@ use crate::sale::deadline::WRITE_LIFETIME;
 use crate::sale::error::SaleError;
 use crate::store::{Ack, Call, Script, Store};
 
-static RULE: LazyLock<Script> = LazyLock::new(|| Script::new([PRELUDE, include_str!("rule.lua")].concat()));
-static PUT_BACK: LazyLock<Script> = LazyLock::new(|| Script::new([PRELUDE, include_str!("put_back.lua")].concat()));
-static NEWS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("news.lua")));
+static RULE: LazyLock<Script> = LazyLock::new(|| writing_script(include_str!("rule.lua")));
+static PUT_BACK: LazyLock<Script> = LazyLock::new(|| writing_script(include_str!("put_back.lua")));
+static NEWS: LazyLock<Script> =
+    LazyLock::new(|| Script::new(["#!lua flags=no-writes\n", TORN, include_str!("news.lua")].concat()));
 
-const PRELUDE: &str = include_str!("rulings.lua");
+const TORN: &str = include_str!("torn.lua");
 const KEYS: [&str; 4] = [BLOCKS, BLOCK_LOG, UNBLOCKED, BLOCK_SUM];
 /// Every instance keeps them all in memory.
 const MOST_BLOCKED: u64 = 100_000;
@@ -62,6 +63,10 @@ pub async fn news_after(store: &Store, stamp: u64, page: usize, ack: Ack) -> Res
     };
     let rulings = users.iter().zip(&texts).map(decode).collect::<Option<_>>();
     Ok(News { sum, rulings: rulings.ok_or(SaleError::Unreadable("a user's block is damaged".into()))? })
+}
+
+fn writing_script(body: &str) -> Script {
+    Script::new(["#!lua flags=allow-oom\n", TORN, include_str!("rulings.lua"), body].concat())
 }
 
 fn encode(block: Option<&Block>) -> String {

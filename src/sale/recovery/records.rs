@@ -2,6 +2,7 @@
 
 use std::cmp::max_by_key;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
@@ -145,12 +146,18 @@ impl Healer {
             .collect())
     }
 
-    /// For a primary that came back from a snapshot with no witness. A closed product has nothing left to sell twice.
-    pub(super) async fn halt_all_on(&self, node: &Arc<Node>) -> Result<(), SaleError> {
+    /// For a primary that came back from a snapshot with no witness. A closed product has nothing left to sell twice,
+    /// and one that was created since has lost nothing.
+    pub(super) async fn halt_all_on(&self, node: &Arc<Node>, is_back_for: Duration) -> Result<(), SaleError> {
         let (now, texts) = (Timestamp(self.store.clock()?), stored::read_all(&self.store).await?);
         let records = texts.into_iter().filter_map(|(id, text)| Record::decode(Some(&id), text).ok());
         // One that the snapshot shows as being created may have been finished, and have sold, since.
         let may_have_sold = |record: &Record| record.is_on_sale() || record.phase == Phase::Creating;
+        let was_back_at = Timestamp(now.0 - is_back_for.as_millis() as i64);
+        let is_older = |record: &Record| {
+            record.blueprint.created_at <= Some(was_back_at) || planted!("snapshot-halts-a-later-product")
+        };
+        let records = records.filter(is_older);
         let open: Vec<_> = records.filter(|it| may_have_sold(it) && it.rules.state(now, 0) != State::Closed).collect();
         let halt = |record: Record| async move {
             let is_here = |segment: &Stored| self.is_on(node, &segment.keys.stock);

@@ -113,8 +113,8 @@ impl<'a> Visit<'a> {
         let grace = if planted!("no-grace-for-a-new-primary") { Duration::ZERO } else { GRACE };
         let has_waited = self.waiting_since.is_some_and(|since| since.elapsed() >= grace);
         self.has_compared = self.has_compared || healer.compare_all_on(&self.node).await;
-        if has_waited && self.is_from_a_snapshot {
-            healer.halt_all_on(&self.node).await?;
+        if let Some(since) = self.waiting_since.filter(|_| has_waited && self.is_from_a_snapshot) {
+            healer.halt_all_on(&self.node, since.elapsed()).await?;
         }
         let word = match (was_admitted || has_waited, self.has_compared) {
             (true, _) => "open",
