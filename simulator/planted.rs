@@ -14,6 +14,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("absent-means-deleted", 188), // An instance lets go of a product that Redis has only forgotten.
     ("any-change-fails-a-payment", 8_589_934_598), // A confirm's version conflicts with a change that left the items alone.
     ("any-read-is-witnessed", 12_884_901_896), // A mark counts as seen though it has not passed the barrier.
+    ("audit-does-not-await-a-healing", 5_062_249), // An audit calls a segment missing that is about to be put back.
     ("audit-reads-sent-first", 4_294_967_357), // The audit reads what was sent before what was received.
     ("backup-cuts-through-a-transfer", 2_189), // A backup has a transfer's credit and not its debit.
     ("barrier-does-not-write", 10), // The barrier only reads, so its `WAIT` covers nothing.
@@ -29,6 +30,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("commit-ignores-the-lock", 100_056), // A commit applies though its grant has ended.
     ("commit-ignores-the-rules", 103_079_215_228), // A commit applies under rules that have changed since its read.
     ("creation-overwrites", 244), // A slow creator resets a segment that is selling.
+    ("creator-is-no-witness", 4_060_630), // An instance that got no answer to a creation's last step lets it be halted.
     ("credit-is-not-cumulative", 6), // A credit counts each time that it is delivered.
     ("cursor-is-judged-from-memory", 1_478), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
     ("debit-in-doubt-is-credited", 30_064_771_072), // A debit is credited though its commit was not confirmed.

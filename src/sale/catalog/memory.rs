@@ -73,7 +73,8 @@ impl Catalog {
 
     /// For a creation whose segments are about to be made.
     pub fn note_unfinished(&self, record: &Record) {
-        self.unfinished.note_begun(record);
+        let seen = self.resources.witness.seen_of(record.edition(), record.blueprint.segment_count());
+        self.unfinished.note_begun(record, seen);
         // Another instance may have finished this creation, or a rival, since the record was read.
         self.cached(&Name::Id(record.id().clone()))
             .inspect(|listing| self.unfinished.note_id_taken_by(&listing.blueprint));

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 
 use super::record::Record;
 use crate::sale::terms::Blueprint;
+use crate::sale::witness::Seen;
 
 const REMEMBERED: usize = 100;
 /// A call that makes a segment can arrive long after its sender has given up on it.
@@ -23,15 +24,22 @@ struct Creation {
     record: Record,
     /// When another product was found to have, or to have had, its id.
     overtaken_at: Option<Instant>,
+    /// Keeps what this instance has seen of its segments. The creation may have ended with only its answer lost, and
+    /// then no other instance need have seen them.
+    _seen: Option<Arc<[Seen]>>,
 }
 
 impl Unfinished {
     /// Its segments are about to be made.
-    pub fn note_begun(&self, record: &Record) {
+    pub fn note_begun(&self, record: &Record, seen: Arc<[Seen]>) {
         let record = Record::unstored(Arc::clone(&record.blueprint), record.rules.clone(), record.phase);
         let mut all = self.0.lock();
         all.retain(|it| it.record.creation() != record.creation());
-        all.push_front(Creation { record, overtaken_at: None });
+        all.push_front(Creation {
+            record,
+            overtaken_at: None,
+            _seen: Some(seen).filter(|_| !planted!("creator-is-no-witness")),
+        });
         all.truncate(REMEMBERED);
     }
 

@@ -41,9 +41,16 @@ impl Auditor {
         let product = by_deadline(deadline(), catalog.fetch_or_recall(id)).await?;
         let _place = self.take_a_place(deadline()).await?;
         let began = Instant::now();
+        // Another instance may yet put back a segment of which this one has seen nothing.
+        let may_yet_heal = |report: &AuditReport| {
+            let is_listed = catalog.cached(&Name::Creation(product.blueprint.creation)).is_some();
+            let lacks_a_segment = report.violations.iter().any(|it| it.code == ViolationCode::SegmentMissing);
+            is_listed && lacks_a_segment && !product.rules.is_halted() && !planted!("audit-does-not-await-a-healing")
+        };
         let report = loop {
             match check_the_books(&product).await {
                 Err(SaleError::Forgotten(_)) if began.elapsed() < HEALING_PATIENCE => sleep(RETRY_PAUSE).await,
+                Ok(report) if began.elapsed() < HEALING_PATIENCE && may_yet_heal(&report) => sleep(RETRY_PAUSE).await,
                 report => break report?,
             }
         };
