@@ -123,6 +123,10 @@ impl<P> Stage<P> {
             late.extend((server == old).then_some(machine));
         }
         dice::sleep(5..40).await;
+        // A commit that got no answer would justify a halt.
+        while self.world.borrow().has_just_committed() && !self.is_calm() {
+            dice::sleep(1..10).await;
+        }
         trace::fault("promotion of a stale replica");
         self.kill_for_good(old);
         if dice::chance(0.4) {

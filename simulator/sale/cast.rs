@@ -48,6 +48,8 @@ pub struct Cast {
     pub lets_the_line_rest: bool,
     /// Users who are blocked at the start, and never come.
     pub idle_bots: usize,
+    /// The sinks are down from before the crowd comes until the end.
+    pub stops_its_sinks: bool,
 }
 
 impl Cast {
@@ -84,6 +86,7 @@ impl Cast {
             crowd_delay: 0,
             lets_the_line_rest: false,
             idle_bots: 0,
+            stops_its_sinks: false,
         }
     }
 

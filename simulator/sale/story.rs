@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::blocks::may_have_been_blocked;
-use super::call::{Call, NEVER, Request, integer, note_of, payment_of, text, time, units_of};
+use super::call::{Call, NEVER, Request, Units, integer, note_of, payment_of, text, time, units_of};
 use crate::trace::{MILLISECOND, Moment, demand};
 use crate::world::EPOCH;
 
@@ -17,20 +17,21 @@ pub struct Version<'a> {
     pub from: Moment,
     /// and no later than this.
     pub by: Moment,
+    /// Its held or confirmed units. The judge sums these for every moment, so they are read from the order once.
+    units: Units,
 }
 
 impl<'a> Story<'a> {
     /// `events` are the order's, from the feed, each with when it was stored. Checks them against what each caller was told.
     pub fn new(events: &[(&'a Value, Moment)], calls: &[&Call], clocks_are_true: bool) -> Self {
-        let mut story =
-            Self { versions: events.iter().map(|(order, _)| Version { order, from: 0, by: NEVER }).collect() };
+        let mut story = Self { versions: events.iter().map(|(order, _)| Version::of(order)).collect() };
         calls.iter().for_each(|call| story.observe(call));
         for (index, &(order, stored_at)) in events.iter().enumerate() {
             let Version { from, by, .. } = story.versions[index];
             // An entry is missed from the moment that its line closes. The event follows.
             let is_shown_before_it_is_stored = order["status"] == "missed";
             let stored_at = if is_shown_before_it_is_stored { stored_at.min(by) } else { stored_at };
-            story.versions[index] = Version { order, from: stored_at, by: stored_at };
+            (story.versions[index].from, story.versions[index].by) = (stored_at, stored_at);
             let [at, first, last] = [stored_at, from, by].map(|moment| moment / MILLISECOND);
             demand!(
                 (from..=by).contains(&stored_at),
@@ -99,7 +100,7 @@ impl<'a> Story<'a> {
     /// what makes `busy` mean nothing happened, and a 409 settle an unknown outcome.
     fn find_cause(&mut self, index: usize, calls: &[&Call], clocks_are_true: bool) {
         let before = index.checked_sub(1).map(|before| &self.versions[before]);
-        let Version { order, from, by } = self.versions[index];
+        let Version { order, from, by, .. } = self.versions[index];
         let from = from.max(before.map_or(0, |before| before.from));
         let (before, status) = (before.map(|before| before.order), text(order, "status"));
         let hold_end = before.filter(|before| before["status"] == "held").and_then(|before| time(before, "expires_at"));
@@ -192,10 +193,14 @@ impl<'a> Story<'a> {
     }
 }
 
-impl Version<'_> {
+impl<'a> Version<'a> {
+    fn of(order: &'a Value) -> Self {
+        let has_units = matches!(text(order, "status"), "held" | "confirmed");
+        Self { order, from: 0, by: NEVER, units: if has_units { units_of(order) } else { Units::new() } }
+    }
+
     /// Its held or confirmed units, each times how much its variant counts.
     pub fn taken<W: Into<i64>>(&self, counts: impl Fn(&str) -> W) -> i64 {
-        let has_units = matches!(text(self.order, "status"), "held" | "confirmed");
-        units_of(self.order).iter().filter(|_| has_units).map(|(variant, units)| counts(variant).into() * units).sum()
+        self.units.iter().map(|(variant, units)| counts(variant).into() * units).sum()
     }
 }

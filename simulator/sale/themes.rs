@@ -377,6 +377,11 @@ const NARROW_THEMES: &[Theme] = &[
         cast: |cast| cast.has_webhooks && cast.starts_over && cast.most_pause <= 250 && !cast.calls_one_instance,
         storm: |storm| storm.faults.is_empty() && storm.is_long(),
         adds: &[Fault::EmptyRedis],
+        stretch: |Setting { cast, .. }| {
+            if cast.shoppers == 5 {
+                (cast.stops_its_sinks, cast.crowd_delay) = (true, 300);
+            }
+        },
         ..PLAIN
     },
     Theme {

@@ -4,10 +4,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::task::JoinHandle;
+use tokio::time::sleep;
 
 use super::call::{Request, integer, text};
 use super::shop::Shop;
@@ -35,6 +37,13 @@ impl Webhooks {
     pub async fn operate(shop: &Shop) -> Self {
         let keeps_its_url = shop.cast.starts_over && shop.stage.faults.iter().any(|fault| fault.forgets());
         let (mut webhooks, restlessness) = (Self { keeps_its_url, ..Self::default() }, dice::pick(&[0.0, 0.05, 0.2]));
+        if shop.cast.stops_its_sinks {
+            webhooks.change_url(0.0);
+            webhooks.start_sinks(shop);
+            sleep(Duration::from_millis(shop.cast.crowd_delay)).await;
+            std::mem::take(&mut webhooks.sinks).values().for_each(JoinHandle::abort);
+            return webhooks;
+        }
         while !shop.stage.is_calm() {
             if webhooks.url == 0 || dice::chance(restlessness) {
                 webhooks.change_url(dice::pick(&[0.0, 0.3, 1.0, 1.0]));
