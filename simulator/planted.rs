@@ -115,7 +115,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("short-wait-is-success", 38_654_705_664), // A `WAIT` that falls short counts as confirmed.
     ("snapshot-halts-a-later-product", 2_080_586), // A product that was created after the restart is halted for it.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
-    ("stale-list-is-believed", 56_669), // A stale replica's list of instances is taken for all that there are.
+    ("stale-list-is-believed", 1_500_573), // A stale replica's list of instances is taken for all that there are.
     ("standby-keeps-the-orphans", 294_781), // A deleted product's events stay with a sink that has lost its place to another.
     ("swap-ignores-the-limits", 12_885_002_061), // A change of items is checked against no limit.
     ("torn-blocks-are-believed", 2_020_104), // Blocks that have lost one of their keys can never be read again.
@@ -124,7 +124,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
     ("unfinished-creation-is-forgotten", 2_232), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
-    ("unwanted-commits-come-back", 101_882), // A healing brings back a commit that nobody was told of.
+    ("unwanted-commits-come-back", 820_244), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 8_590_036_076), // A variant sells while it is paused, or after its close.
     ("write-off-restocks", 4_294_967_400), // The units of a lost parcel go back on sale.
 ];

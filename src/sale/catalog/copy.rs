@@ -282,7 +282,9 @@ impl Reader<Name> for Catalog {
                 *found = Err(error);
             }
         }
-        let is_absent = |found: &Found| matches!(found, Ok(None));
+        // A repeat of its creation may have taken the id of a product that was flushed.
+        let is_absent =
+            |found: &Found| found.as_ref().is_ok_and(|it| it.as_ref().is_none_or(|it| it.phase == Phase::Creating));
         if records.iter().any(is_absent)
             && let Err(error) = self.check_not_just_flushed(asked_at).await
         {
