@@ -12,6 +12,7 @@ use crate::redis_faults::{
     boot, hand_over_a_slot, kill, mark_failed, next_shard, primary_of, replace_primary, replicas_of, stall, sync,
 };
 use crate::stage::Stage;
+use crate::storm::are_witnesses_prompt;
 use crate::trace::{self, MILLISECOND, Moment, note};
 use crate::world::Deployment;
 
@@ -89,6 +90,15 @@ impl<P> Stage<P> {
         }
     }
 
+    pub fn lose_a_key_of_the_blocks(&self, shard: usize) {
+        let key = format!("seckill:{{catalog}}:{}", dice::pick(&["blocks", "block_log", "block_sum"])).into_bytes();
+        if self.snapshot(shard).items.contains_key(&key) {
+            trace::fault("key lost");
+            note!("{} is lost", key.escape_ascii());
+            self.delete(primary_of(&self.world, shard), [&key]);
+        }
+    }
+
     /// Once the replica has been marked failed, its primary acknowledges writes without it.
     pub async fn promote_a_stale_replica(&self, shard: usize) {
         let Some(&stale) = replicas_of(&self.world, shard).first() else { return };
@@ -133,7 +143,8 @@ impl<P> Stage<P> {
             late = self.all_processes().iter().map(|(machine, _)| machine.id).collect();
             self.add_process();
         }
-        late.into_iter().for_each(|machine| self.hold_up(machine, stale, dice::ms(LATEST_WITNESS / 2..LATEST_WITNESS)));
+        let delays = if are_witnesses_prompt(&self.faults) { LATEST_WITNESS / 2..LATEST_WITNESS } else { 2_000..3_000 };
+        late.into_iter().for_each(|machine| self.hold_up(machine, stale, dice::ms(delays.clone())));
         replace_primary(&self.world, shard, stale).await;
         sleep_until(self.calm_at).await;
     }

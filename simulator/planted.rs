@@ -16,113 +16,112 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("any-read-is-witnessed", 8), // A mark counts as seen though it has not passed the barrier.
     ("audit-does-not-await-a-healing", 5_062_249), // An audit calls a segment missing that is about to be put back.
     ("audit-reads-sent-first", 8_589_934_653), // The audit reads what was sent before what was received.
-    ("backup-cuts-through-a-transfer", 47_244_642_445), // A backup has a transfer's credit and not its debit.
+    ("backup-cuts-through-a-transfer", 98_784_249_997), // A backup has a transfer's credit and not its debit.
     ("barrier-does-not-write", 344), // The barrier only reads, so its `WAIT` covers nothing.
     ("block-does-not-wait", 12_884_902_217), // A block answers before the other instances have heard of it.
-    ("blocked-entry-is-served", 1_673), // A blocked user's entry gets units at its turn.
-    ("blocks-are-not-put-back", 6_264), // A block that Redis has lost stays lost.
+    ("blocked-entry-is-served", 8_589_936_265), // A blocked user's entry gets units at its turn.
+    ("blocks-are-not-put-back", 442), // A block that Redis has lost stays lost.
     ("calls-carry-no-mark", 444), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 188), // Only segments are healed.
     ("catalog-news-without-barrier", 8_285), // An instance takes one primary's word that a product is new, or unknown.
     ("catalog-swap-does-not-compare", 6_885), // A stale change of the catalog replaces a newer one.
-    ("change-is-not-pinned", 1_043_677_065_288), // A change that is run again after an unknown commit can undo a later one.
+    ("change-is-not-pinned", 300_318), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 12_884_901_888), // A commit or a debit is acknowledged before the replicas have it.
     ("commit-ignores-the-lock", 100_056), // A commit applies though its grant has ended.
     ("commit-ignores-the-rules", 167_503_724_668), // A commit applies under rules that have changed since its read.
-    ("creation-overwrites", 21_474_836_724), // A slow creator resets a segment that is selling.
-    ("creator-is-no-witness", 4_060_630), // An instance that got no answer to a creation's last step lets it be halted.
+    ("creation-overwrites", 25_769_804_020), // A slow creator resets a segment that is selling.
     ("credit-is-not-cumulative", 6), // A credit counts each time that it is delivered.
     ("cursor-is-judged-from-memory", 104_292), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
-    ("debit-in-doubt-is-credited", 128_849_018_880), // A debit is credited though its commit was not confirmed.
+    ("debit-in-doubt-is-credited", 163_208_757_248), // A debit is credited though its commit was not confirmed.
     ("deletion-does-not-stop-sales", 52), // A deletion counts the orders while the sale goes on.
-    ("deletion-does-not-wait-for-sinks", 596), // A deletion erases the events that were made while it stopped the sale.
-    ("deletion-is-not-witnessed", 274_877_907_020), // A deleted product comes back with a snapshot.
-    ("deletion-lets-orders-change", 596), // An order is confirmed or cancelled after the sinks were found to have all.
+    ("deletion-does-not-wait-for-sinks", 42_949_673_556), // A deletion erases the events that were made while it stopped the sale.
+    ("deletion-is-not-witnessed", 100_764), // A deleted product comes back with a snapshot.
+    ("deletion-lets-orders-change", 103_079_215_700), // An order is confirmed or cancelled after the sinks were found to have all.
     ("doubt-outlasts-a-halt", 721_016), // A commit in doubt at a halt keeps its segment's queue from being answered.
     ("dropped-link-lowers-the-count", 8), // A deposed primary acknowledges writes, since its replicas have left.
     ("erasure-leaves-no-tombstone", 244), // A slow creator can bring back a segment of a deleted product.
-    ("escrow-is-never-settled", 389), // Only the instance that began a transfer finishes it.
-    ("escrow-settled-without-barrier", 347_892_355_800), // A debit is credited before it is durable.
-    ("feed-without-barrier", 17_179_869_208), // The feed tells of changes that a failover can undo.
+    ("escrow-is-never-settled", 128_849_019_269), // Only the instance that began a transfer finishes it.
+    ("escrow-settled-without-barrier", 566_935_687_896), // A debit is credited before it is durable.
+    ("feed-without-barrier", 30_064_771_096), // The feed tells of changes that a failover can undo.
     ("flush-is-believed", 36_286), // An instance that has not heard of a product takes a flushed catalog's word.
     ("full-redis-refuses-payments", 8_589_934_609), // A full Redis refuses confirms and cancels too.
     ("gap-is-waited-on-for-ever", 55_834_574_928), // A product that cannot be healed is never halted.
-    ("guess-does-not-wait", 4_294_967_296), // A guess is acknowledged before the replicas have it.
+    ("guess-does-not-wait", 0), // A guess is acknowledged before the replicas have it.
     ("guess-ignores-changed-orders", 4_294_967_409), // A guess does not check that an order or an account is as it was read.
     ("guess-ignores-the-clock", 103_600), // A guess commits however late it arrives.
-    ("guess-ignores-the-lock", 125), // A guess commits between a holder's read and its commit.
-    ("guess-ignores-the-rules", 4_294_968_013), // A guess commits under rules that have changed.
+    ("guess-ignores-the-lock", 21_474_836_605), // A guess commits between a holder's read and its commit.
+    ("guess-ignores-the-rules", 157), // A guess commits under rules that have changed.
     ("guess-ignores-the-stock", 112), // A guess takes units that are not there.
     ("guess-in-doubt-is-settled-early", 4_294_967_746), // A buyer is refused while their lost guess can still arrive.
     ("guess-takes-all-for-new", 336), // A guess does not check that its buyers are new.
-    ("halt-is-an-ordinary-change", 113_789), // Rules that Redis has lost can outrank a halt.
+    ("halt-is-an-ordinary-change", 54_654), // Rules that Redis has lost can outrank a halt.
     ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
     ("holds-are-not-announced", 2_400), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
-    ("journal-keeps-only-acknowledged-commits", 296), // A commit whose `WAIT` fell short leaves a gap.
-    ("late-acquire-revives-a-commit", 17_179_869_673), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
+    ("journal-keeps-only-acknowledged-commits", 4_294_967_592), // A commit whose `WAIT` fell short leaves a gap.
+    ("late-acquire-revives-a-commit", 264), // A commit checks only the lock's owner, and a late acquire can grant that owner again.
     ("late-confirm-skips-the-account", 258), // A confirm that revives an order is decided without its user's account.
-    ("late-save-counts", 356_482_285_716), // A webhook's place is set back by a save that was given up on.
+    ("late-save-counts", 101_620), // A webhook's place is set back by a save that was given up on.
     ("line-close-cuts-a-round-short", 426), // A stored round's winner is refused after the close.
-    ("line-closes-before-its-round-ends", 8_590_036_488), // A line is closed while its last round is still being served.
+    ("line-closes-before-its-round-ends", 55_834_676_744), // A line is closed while its last round is still being served.
     ("line-counts-a-pool-for-each-variant", 1_113), // A round's winners are each measured against the whole pool.
-    ("line-entry-behind-the-scan", 304_554), // An entry is served though only the last survey saw it.
+    ("line-entry-behind-the-scan", 205_546), // An entry is served though only the last survey saw it.
     ("line-forgets-a-winners-units", 4_294_967_361), // Each entry of a round is measured against all the free units.
     ("line-is-never-full", 4_295_067_300), // A proof gives a segment room in a line that has none.
     ("line-keeps-spare-entries", 208), // A winner's other entries wait on, and get another turn.
     ("line-pause-cuts-a-round-short", 429), // A change of rules answers while a round is still being served.
-    ("line-room-outlives-its-proof", 23_517), // A request that was held up still has the room that an old proof gave it.
+    ("line-room-outlives-its-proof", 12_884_925_405), // A request that was held up still has the room that an old proof gave it.
     ("line-round-begins-under-new-rules", 2_444), // A round is stored though the rules that chose it have changed.
-    ("line-round-ends-unfinished", 4_295_167_418), // A round is ended though some of its winners were not reached.
+    ("line-round-ends-unfinished", 12_885_102_010), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 51_539_608_760), // A turn begins without finishing the stored round.
     ("line-scan-misses-a-move", 303_294), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 206_034), // The seed shows once the first segment has ended its part of the draw.
     ("line-sleeps-through-new-rules", 2_461), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 204_764), // A turn whose instance stalled goes on after a later turn has begun.
-    ("look-up-without-barrier", 301_784), // A look-up reports an order that a failover can undo.
+    ("look-up-without-barrier", 202_056), // A look-up reports an order that a failover can undo.
     ("lost-halt-is-not-stored-again", 34_359_790_646), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
     ("lost-rules-stay-lost", 105_948), // A segment that has gone back keeps its older rules.
     ("lost-sink-is-not-awaited", 214_142), // A deletion does not wait for a sink that Redis has forgotten.
-    ("marks-ignore-their-terms", 101_218), // A late witness takes the same number of another history for its own.
+    ("marks-ignore-their-terms", 100_125), // A late witness takes the same number of another history for its own.
     ("new-instance-sells-before-the-blocks", 5_372), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
-    ("no-grace-for-a-new-primary", 146_028_890_154), // A new primary opens before the other instances have had their second.
+    ("no-grace-for-a-new-primary", 180_388_628_522), // A new primary opens before the other instances have had their second.
     ("objection-is-lifted-at-once", 207_160), // A segment sells once it has what the first witness wanted.
-    ("objection-stops-nobody", 296), // An instance that has seen less sells from a segment that is being healed.
-    ("older-rules-are-taken", 105_409), // A segment takes rules of a lower version.
+    ("objection-stops-nobody", 300_647_711_016), // An instance that has seen less sells from a segment that is being healed.
+    ("older-rules-are-taken", 103_617), // A segment takes rules of a lower version.
     ("one-answer-opens-a-primary", 213_021), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
     ("only-the-poll-sees-a-restart", 404_392), // A new connection is taken to lead to the server that was admitted.
-    ("opening-goes-by-a-slow-clock", 102_433), // An instance says `not_open` by its lagging idea of Redis's clock.
+    ("opening-goes-by-a-slow-clock", 100_081), // An instance says `not_open` by its lagging idea of Redis's clock.
     ("overtaken-creation-stays", 87_580), // A lost creation keeps its segments once its id has gone to another.
     ("payment-ignores-changed-items", 51_539_607_597), // A confirm pays for items that have changed since its version.
     ("pools-are-not-counted", 104), // An order takes nothing from its variants' pools.
     ("proof-lives-too-long", 12_884_901_896), // An instance refuses from a proof of any age.
     ("proof-passes-are-swapped", 13_558), // A proof reads what came back before what was taken.
-    ("proof-sums-available", 33), // A proof adds up `available`, and misses units between segments.
-    ("proof-without-barrier", 2_138), // A proof counts orders that a failover can undo.
-    ("refused-request-still-commits", 826), // A request that was told `busy` stays in its batch.
+    ("proof-sums-available", 38_654_705_697), // A proof adds up `available`, and misses units between segments.
+    ("proof-without-barrier", 100_026), // A proof counts orders that a failover can undo.
+    ("refused-request-still-commits", 106_442), // A request that was told `busy` stays in its batch.
     ("replay-is-answered-from-memory", 12_884_901_896), // A retry gets the order as its instance remembers it, unchecked.
-    ("restore-hides-a-loss", 642), // A restore whose sources fall short needs no `accept_loss`.
-    ("restore-takes-the-last-source", 422), // An order goes back to the version in the backup.
-    ("retry-is-not-looked-up", 20), // A winner's retry is told that the sale has sold out.
+    ("restore-hides-a-loss", 193), // A restore whose sources fall short needs no `accept_loss`.
+    ("restore-takes-the-last-source", 17_179_869_606), // An order goes back to the version in the backup.
+    ("retry-is-not-looked-up", 12_884_901_908), // A winner's retry is told that the sale has sold out.
     ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
-    ("same-ruling-is-not-stored", 202_040), // A block that seems to be there already loses to an unblocking put back.
+    ("same-ruling-is-not-stored", 34_359_940_408), // A block that seems to be there already loses to an unblocking put back.
     ("second-payment-is-taken", 4_294_967_304), // A second payment of a confirmed order is taken for a repeat of the first.
     ("server-is-not-admitted", 213_021), // An instance sells from a new primary before anybody has compared it.
-    ("short-wait-is-success", 38_654_705_664), // A `WAIT` that falls short counts as confirmed.
+    ("short-wait-is-success", 55_834_574_848), // A `WAIT` that falls short counts as confirmed.
     ("snapshot-halts-a-later-product", 2_080_586), // A product that was created after the restart is halted for it.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
     ("stale-list-is-believed", 1_500_573), // A stale replica's list of instances is taken for all that there are.
-    ("standby-keeps-the-orphans", 294_781), // A deleted product's events stay with a sink that has lost its place to another.
+    ("standby-keeps-the-orphans", 4_295_262_077), // A deleted product's events stay with a sink that has lost its place to another.
     ("swap-ignores-the-limits", 12_885_002_061), // A change of items is checked against no limit.
-    ("torn-blocks-are-believed", 2_020_104), // Blocks that have lost one of their keys can never be read again.
+    ("torn-blocks-are-believed", 111_993), // Blocks that have lost one of their keys can never be read again.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
-    ("twin-is-told-to-wait", 101_617), // A change is told `must_wait` though its twin has made it.
+    ("twin-is-told-to-wait", 42_949_774_577), // A change is told `must_wait` though its twin has made it.
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
-    ("unfinished-creation-is-forgotten", 2_232), // The segments of a creation that Redis has lost stay for ever.
+    ("unfinished-creation-is-forgotten", 30_064_773_304), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
     ("unwanted-commits-come-back", 820_244), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 8_590_036_076), // A variant sells while it is paused, or after its close.

@@ -144,6 +144,7 @@ impl<P> Stage<P> {
             Fault::StalePromotion => self.promote_a_stale_replica(shard).await,
             Fault::LostMove => self.fail_over_after_a_move(shard).await,
             Fault::LostKey => self.lose_a_key(shard),
+            Fault::LostBlockKey => self.lose_a_key_of_the_blocks(shard),
             Fault::Blackout => self.black_out(shard).await,
             Fault::Minority => redis_faults::strand_with_a_deposed_primary(world, shard, machine).await,
             Fault::Rollback => self.roll_back_in_place(shard).await,

@@ -31,6 +31,7 @@ pub enum Fault {
     Rollback,
     SuddenStalePromotion,
     LateSurvivor,
+    LostBlockKey,
 }
 
 impl Fault {
@@ -65,6 +66,7 @@ pub const GROUPS: [&[(Fault, f64)]; 4] = [
         (Fault::Rollback, 0.0),
         (Fault::SuddenStalePromotion, 0.0),
         (Fault::LateSurvivor, 0.0),
+        (Fault::LostBlockKey, 0.0),
     ],
 ];
 

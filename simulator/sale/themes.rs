@@ -300,6 +300,9 @@ const THEMES_OF_EXTRAS: &[Theme] = &[
         storm: |storm| storm.faults.is_empty() && storm.is_long(),
         adds: HEALABLE,
         extras: |extras| extras.blocks,
+        stretch: |Setting { cast, storm, .. }| {
+            storm.faults.extend((cast.dawdling == 1.0).then_some(Fault::LostBlockKey))
+        },
         ..PLAIN
     },
 ];
@@ -332,7 +335,11 @@ const NARROW_THEMES: &[Theme] = &[
         aim: &[Kind::Commit],
         storm: |storm| storm.faults.is_empty() && storm.seconds == 7,
         adds: &[Fault::SuddenStalePromotion],
-        stretch: |setting| (setting.cast.crowd_delay, setting.cast.impatience) = (4_000, 0.4),
+        stretch: |Setting { cast, storm, .. }| {
+            (cast.crowd_delay, cast.impatience) = (4_000, 0.4);
+            // The witness may then come after the others have sold on.
+            storm.faults.extend((cast.dawdling == 1.0).then_some(Fault::Partition));
+        },
         ..PLAIN
     },
     Theme {

@@ -26,7 +26,7 @@ struct Creation {
     overtaken_at: Option<Instant>,
     /// Keeps what this instance has seen of its segments. The creation may have ended with only its answer lost, and
     /// then no other instance need have seen them.
-    _seen: Option<Arc<[Seen]>>,
+    _seen: Arc<[Seen]>,
 }
 
 impl Unfinished {
@@ -35,11 +35,7 @@ impl Unfinished {
         let record = Record::unstored(Arc::clone(&record.blueprint), record.rules.clone(), record.phase);
         let mut all = self.0.lock();
         all.retain(|it| it.record.creation() != record.creation());
-        all.push_front(Creation {
-            record,
-            overtaken_at: None,
-            _seen: Some(seen).filter(|_| !planted!("creator-is-no-witness")),
-        });
+        all.push_front(Creation { record, overtaken_at: None, _seen: seen });
         all.truncate(REMEMBERED);
     }
 
