@@ -1,6 +1,8 @@
 //! The ways that Redis is deployed. Sentinel's failover is a drill.
 
+use std::fs;
 use std::net::TcpListener;
+use std::path::Path;
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
@@ -71,6 +73,20 @@ async fn the_published_acl_is_enough_on_a_cluster_and_on_a_primary_with_a_replic
         run_a_whole_sale(&add_user(servers, LEAST_ACL).await, &[]).await;
         assert_eq!(join_all(servers.iter().map(denied_commands)).await.concat(), [""; 0]);
     }
+}
+
+/// A whole sale leaves many scripts, and many of their branches, unused.
+#[test]
+fn the_published_acl_has_every_command_of_the_sales_scripts() {
+    let (mut paths, mut commands) = (vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("src/sale")], Vec::new());
+    while let Some(path) = paths.pop() {
+        paths.extend(fs::read_dir(&path).into_iter().flatten().map(|entry| entry.unwrap().path()));
+        let calls = fs::read_to_string(path).unwrap_or_default().to_lowercase();
+        commands.extend(calls.split("redis.call('").skip(1).map(|it| format!("+{}", it.split('\'').next().unwrap())));
+    }
+    assert!(commands.len() > 50);
+    commands.retain(|command| !LEAST_ACL.split_whitespace().any(|allowed| allowed == command));
+    assert_eq!(commands, [""; 0]);
 }
 
 #[tokio::test]
