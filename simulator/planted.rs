@@ -24,7 +24,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("calls-carry-no-mark", 444), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 188), // Only segments are healed.
     ("catalog-news-without-barrier", 8_285), // An instance takes one primary's word that a product is new, or unknown.
-    ("catalog-swap-does-not-compare", 6_885), // A stale change of the catalog replaces a newer one.
+    ("catalog-swap-does-not-compare", 8_678), // A stale change of the catalog replaces a newer one.
     ("change-is-not-pinned", 300_318), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 12_884_901_888), // A commit or a debit is acknowledged before the replicas have it.
     ("commit-ignores-the-lock", 100_056), // A commit applies though its grant has ended.

@@ -50,6 +50,8 @@ pub struct Cast {
     pub idle_bots: usize,
     /// The sinks are down from before the crowd comes until the end.
     pub stops_its_sinks: bool,
+    /// A user who enters the line again while holding an order, and then gives that order up.
+    pub has_a_regular: bool,
 }
 
 impl Cast {
@@ -87,6 +89,7 @@ impl Cast {
             lets_the_line_rest: false,
             idle_bots: 0,
             stops_its_sinks: false,
+            has_a_regular: false,
         }
     }
 

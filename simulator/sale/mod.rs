@@ -231,7 +231,8 @@ async fn manage(shop: &Shop) -> String {
     let stock_keeper = OptionFuture::from(restocks.then(|| shop.stock_keeper()));
     let inspector = OptionFuture::from(inspects.then(|| shop.inspector()));
     let bouncer = OptionFuture::from(shop.extras.blocks.then(|| shop.bouncer()));
-    tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector, bouncer).0
+    let regular = OptionFuture::from(shop.cast.has_a_regular.then(|| shop.regular()));
+    tokio::join!(biased; shop.feed_reader(), rule_maker, stock_keeper, inspector, bouncer, regular).0
 }
 
 /// Once all is whole again: settles what is in doubt, and lets every hold expire.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::ADDED_LATER;
-use super::call::{Amendment, Request, Rules, integer, text, time};
+use super::call::{Amendment, Request, Rules, Units, integer, text, time};
 use super::cast::Deed;
 use super::shop::Shop;
 use crate::dice;
@@ -89,6 +89,26 @@ impl Shop {
 
     fn recent_write(&self) -> Option<Request> {
         self.writes_begun.borrow().iter().rev().nth(dice::pick(&[0, 0, 1, 2, 5])).cloned()
+    }
+
+    /// Each order that the regular gives up moves the regular's next entry into the lane of the friend behind it.
+    pub async fn regular(&self) {
+        let (units, mut held) = (Units::from([(self.product.any_variant(), 1)]), None);
+        let enter = |user: &str, key| Request::Buy { user: user.into(), key, units: units.clone(), priority: false };
+        for number in (0..).take_while(|_| !self.stage.is_calm()) {
+            let entry = self.settle(enter("regular", format!("again-{number}"))).await;
+            let Some(entry) = entry.body["order_id"].as_str() else { return };
+            dice::sleep(2..5).await;
+            self.settle(enter(&format!("friend-{number}"), format!("behind-{number}"))).await;
+            if let Some(order) = held.replace(entry.to_owned()) {
+                dice::sleep(400..1_400).await;
+                self.settle(Request::Cancel { order, refund: true, restock: true }).await;
+            }
+            let look_up = Request::LookUp { order: entry.into() };
+            while !self.stage.is_calm() && self.settle(look_up.clone()).await.body["status"] == "waiting" {
+                dice::sleep(20..50).await;
+            }
+        }
     }
 
     /// Deletes the product and creates it again, or is refused.

@@ -416,14 +416,17 @@ const NARROW_THEMES: &[Theme] = &[
         product: |product| {
             let is_slow = product.has_an_open_line() && product.pace() == Some(2);
             let is_slow = is_slow && product.rules.line.is_some_and(|line| line.entries_per_user == 1);
-            is_slow && product.units() >= 100 && product.segments == 1 && product.rules.hold_seconds.is_some()
+            is_slow && product.units() >= 100 && product.segments == 1
         },
-        cast: |cast| cast.is_busy() && cast.newcomers == 0.0 && cast.priority == 0.0 && !cast.changes_rules,
+        cast: |cast| cast.is_busy() && !cast.changes_rules && !cast.calls_one_instance,
         aim: &[Kind::Survey],
         storm: |storm| {
-            storm.faults == [Fault::Ambush] && storm.delays(Harm::LateRequest, 40..=200) && storm.seconds == 7
+            let is_frequent = storm.delays(Harm::LateRequest, 200..=200) && storm.ambush.chance > 0.2;
+            storm.faults == [Fault::Ambush] && is_frequent && storm.seconds == 7
         },
-        stretch: |setting| (setting.cast.deeds, setting.product.rules.limit) = (vec![Deed::Buy], Some(50)),
+        stretch: |Setting { cast, product, .. }| {
+            (cast.shoppers, cast.has_a_regular, product.rules.limit) = (0, true, Some(50));
+        },
         ..PLAIN
     },
     Theme {
