@@ -210,3 +210,19 @@ async fn a_halt_keeps_the_rules_of_segments_that_are_ahead_of_the_catalog() {
     sale.check_stock(json!({"total": 6, "sold": 1})).await;
     assert_eq!(sale.read("").await["variants"][1]["id"], "m");
 }
+
+#[tokio::test]
+async fn just_after_a_flush_a_half_made_product_is_not_taken_for_the_one_to_delete() {
+    let redis = single_redis().await;
+    let services = [Service::start(&redis.url(), &[]).await];
+    let sale = Sale::named("sneaker", &services);
+    sale.admin("GET", "", Value::Null).await.expect("product_not_found");
+    let roll = redis.ask::<Vec<String>>(&["KEYS", "*:roll"]).await.unwrap().remove(0);
+    let mark_as_flushed = "redis.call('HSET', KEYS[1], 'flushed_at', (redis.call('TIME')[1] + 2) .. '000')";
+
+    for (method, body) in [("PUT", json!({"stock": 3})), ("DELETE", Value::Null)] {
+        redis.ask::<()>(&["EVAL", mark_as_flushed, "1", &roll]).await.unwrap();
+        assert_eq!(sale.admin(method, "", body).await.status, 503, "{method}");
+        assert!(redis.ask::<bool>(&["HEXISTS", "seckill:{catalog}:products", "sneaker"]).await.unwrap());
+    }
+}

@@ -178,7 +178,12 @@ impl Catalog {
     pub async fn durable_record(&self, id: &ProductId) -> Found {
         let asked_at = Instant::now();
         let record = stored::find_one(&self.resources.store, id).await?;
-        self.check_believable(id, record.as_ref(), asked_at).await.map(|()| record)
+        self.check_believable(id, record.as_ref(), asked_at).await?;
+        // A repeat of its creation may have taken the id of a product that was flushed.
+        if record.as_ref().is_some_and(|it| it.phase == Phase::Creating) {
+            self.check_not_just_flushed(asked_at).await?;
+        }
+        Ok(record)
     }
 
     /// Replaces `old`, unless someone else has. Either way, returns the durable record as it now
