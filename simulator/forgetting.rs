@@ -9,7 +9,8 @@ use tokio::time::{Instant, sleep_until};
 use crate::dice;
 use crate::redis::keyspace::Keyspace;
 use crate::redis_faults::{
-    boot, hand_over_a_slot, kill, mark_failed, next_shard, primary_of, replace_primary, replicas_of, stall, sync,
+    boot, hand_over_a_slot, kill, mark_failed, next_shard, primary_of, promote_replica, replace_primary, replicas_of,
+    stall, sync,
 };
 use crate::stage::Stage;
 use crate::storm::are_witnesses_prompt;
@@ -20,6 +21,8 @@ use crate::world::Deployment;
 const LATEST_WITNESS: u64 = 600;
 /// An instance is a witness only once it has read every product, which takes it a few round trips.
 const START_UP: Moment = 200 * MILLISECOND;
+/// On a new Redis those reads begin only once the primaries have been admitted.
+const FIRST_ADMISSION: Moment = 1_300 * MILLISECOND;
 
 impl<P> Stage<P> {
     /// One shard, or else all at once.
@@ -49,12 +52,35 @@ impl<P> Stage<P> {
                 return self.restart_with(shard, Keyspace::default()).await;
             }
             let primary = primary_of(&self.world, shard);
-            trace::fault("flush");
-            note!("redis {primary} is flushed");
-            self.delete(primary, self.snapshot(shard).items.keys());
+            self.flush(primary);
             self.hold_up_a_witness(primary);
         };
         join_all(self.shards_with(shard).into_iter().map(empty)).await;
+    }
+
+    /// So soon that only the instance which made the commit knows of it, and that instance is late.
+    pub async fn flush_after_a_commit(&self) {
+        let Some((machine, primary)) = self.next_aimed_request().await else { return };
+        dice::sleep(20..40).await;
+        self.flush(primary);
+        self.hold_up(machine, primary, dice::ms(LATEST_WITNESS / 2..LATEST_WITNESS));
+        sleep_until(self.calm_at).await;
+    }
+
+    /// The journals then have two commits for one number, and callers were told of only the later.
+    pub async fn flush_after_a_promotion(&self, shard: usize) {
+        dice::sleep(500..1_000).await;
+        promote_replica(&self.world, shard).await;
+        dice::sleep(1_000..2_000).await;
+        self.flush(primary_of(&self.world, shard));
+        sleep_until(self.calm_at).await;
+    }
+
+    fn flush(&self, primary: usize) {
+        trace::fault("flush");
+        note!("redis {primary} is flushed");
+        let keyspace = self.world.borrow().servers[primary].keyspace.clone();
+        self.delete(primary, keyspace.items.keys());
     }
 
     /// Older keys are loaded into the running server, so no connection breaks and no admission follows.
@@ -201,17 +227,40 @@ impl<P> Stage<P> {
         sleep_until(self.calm_at.max(Instant::now() + delay)).await;
     }
 
+    /// An instance that has just started hears first that no witness has come, and hears no more until they have.
+    pub async fn restart_beside_a_stalled_newcomer(&self, shard: usize) {
+        dice::sleep(500..1_000).await;
+        let (snapshot, primary) = (self.snapshot(shard), primary_of(&self.world, shard));
+        dice::sleep(1..300).await;
+        trace::fault("restart beside a stalled newcomer");
+        self.boot_with(primary, snapshot).await;
+        for (witness, _) in self.all_processes() {
+            self.hold_up(witness.id, primary, dice::ms(LATEST_WITNESS / 2..LATEST_WITNESS));
+        }
+        let newcomer = self.add_process();
+        dice::sleep(50..LATEST_WITNESS / 2).await;
+        self.hold_up(newcomer, primary, dice::ms(1_300..2_000));
+        sync(&self.world, &replicas_of(&self.world, shard), primary).await;
+        sleep_until(self.calm_at).await;
+    }
+
     async fn restart_with(&self, shard: usize, keyspace: Keyspace) {
-        let (world, primary) = (&self.world, primary_of(&self.world, shard));
+        let primary = primary_of(&self.world, shard);
+        self.boot_with(primary, keyspace).await;
+        self.hold_up_a_witness(primary);
+        sync(&self.world, &replicas_of(&self.world, shard), primary).await;
+    }
+
+    async fn boot_with(&self, primary: usize, keyspace: Keyspace) {
+        let world = &self.world;
         kill(&mut world.borrow_mut(), primary);
         note!("redis {primary} will come back with {} keys", keyspace.items.len());
         world.borrow_mut().servers[primary].keyspace = keyspace;
         world.borrow_mut().losses.has_forgotten = true;
-        world.borrow_mut().losses.came_before_the_witnesses |= trace::moment() < START_UP;
+        let reads_begin_at = if world.borrow().losses.began_admitted { 0 } else { FIRST_ADMISSION };
+        world.borrow_mut().losses.came_before_the_witnesses |= trace::moment() < reads_begin_at + START_UP;
         dice::sleep(1..400).await;
         boot(world, primary).await;
-        self.hold_up_a_witness(primary);
-        sync(world, &replicas_of(world, shard), primary).await;
     }
 
     async fn fail_over(&self, shard: usize, new: usize) {

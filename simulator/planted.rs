@@ -74,12 +74,12 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-round-begins-under-new-rules", 2_444), // A round is stored though the rules that chose it have changed.
     ("line-round-ends-unfinished", 12_885_102_010), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 51_539_608_760), // A turn begins without finishing the stored round.
-    ("line-scan-misses-a-move", 303_294), // A survey is believed though an entry changed lanes between its pages.
+    ("line-scan-misses-a-move", 4_926), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 206_034), // The seed shows once the first segment has ended its part of the draw.
     ("line-sleeps-through-new-rules", 2_461), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 204_764), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 202_056), // A look-up reports an order that a failover can undo.
-    ("lost-halt-is-not-stored-again", 34_359_790_646), // A catalog that has gone back to before a halt sells again.
+    ("lost-halt-is-not-stored-again", 8_149), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
     ("lost-rules-stay-lost", 105_948), // A segment that has gone back keeps its older rules.
     ("lost-sink-is-not-awaited", 214_142), // A deletion does not wait for a sink that Redis has forgotten.
@@ -90,10 +90,11 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("no-grace-for-a-new-primary", 180_388_628_522), // A new primary opens before the other instances have had their second.
     ("objection-is-lifted-at-once", 207_160), // A segment sells once it has what the first witness wanted.
     ("objection-stops-nobody", 300_647_711_016), // An instance that has seen less sells from a segment that is being healed.
+    ("old-roll-call-halts", 3_805), // An instance halts on an answer from before a witness came.
     ("older-rules-are-taken", 103_617), // A segment takes rules of a lower version.
     ("one-answer-opens-a-primary", 213_021), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
-    ("only-the-poll-sees-a-restart", 404_392), // A new connection is taken to lead to the server that was admitted.
+    ("only-the-poll-sees-a-restart", 554_805), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 100_081), // An instance says `not_open` by its lagging idea of Redis's clock.
     ("overtaken-creation-stays", 87_580), // A lost creation keeps its segments once its id has gone to another.
     ("payment-ignores-changed-items", 51_539_607_597), // A confirm pays for items that have changed since its version.
@@ -112,7 +113,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("second-payment-is-taken", 4_294_967_304), // A second payment of a confirmed order is taken for a repeat of the first.
     ("server-is-not-admitted", 213_021), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 55_834_574_848), // A `WAIT` that falls short counts as confirmed.
-    ("snapshot-halts-a-later-product", 2_080_586), // A product that was created after the restart is halted for it.
+    ("snapshot-halts-a-later-product", 4_453), // A product that is being created after the restart is halted for it.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
     ("stale-list-is-believed", 1_500_573), // A stale replica's list of instances is taken for all that there are.
     ("standby-keeps-the-orphans", 4_295_262_077), // A deleted product's events stay with a sink that has lost its place to another.
@@ -123,7 +124,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
     ("unfinished-creation-is-forgotten", 30_064_773_304), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
-    ("unwanted-commits-come-back", 820_244), // A healing brings back a commit that nobody was told of.
+    ("unwanted-commits-come-back", 971_894), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 8_590_036_076), // A variant sells while it is paused, or after its close.
     ("write-off-restocks", 4_294_967_400), // The units of a lost parcel go back on sale.
 ];

@@ -149,6 +149,9 @@ impl<P> Stage<P> {
             Fault::Minority => redis_faults::strand_with_a_deposed_primary(world, shard, machine).await,
             Fault::Rollback => self.roll_back_in_place(shard).await,
             Fault::SuddenStalePromotion => self.promote_a_stale_replica_after_a_commit().await,
+            Fault::StalledNewcomer => self.restart_beside_a_stalled_newcomer(shard).await,
+            Fault::SuddenFlush => self.flush_after_a_commit().await,
+            Fault::FlushAfterAPromotion => self.flush_after_a_promotion(shard).await,
             Fault::LateSurvivor => self.black_out_all_but_one(shard).await,
         }
     }
@@ -218,9 +221,12 @@ impl<P> Stage<P> {
         self.processes.borrow_mut()[index] = replacement;
     }
 
-    pub fn add_process(&self) {
+    /// Returns its machine.
+    pub fn add_process(&self) -> usize {
         let newcomer = self.start_process();
-        note!("machine {} joins", newcomer.0.id);
+        let machine = newcomer.0.id;
+        note!("machine {machine} joins");
         self.processes.borrow_mut().push(newcomer);
+        machine
     }
 }

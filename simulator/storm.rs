@@ -32,13 +32,19 @@ pub enum Fault {
     SuddenStalePromotion,
     LateSurvivor,
     LostBlockKey,
+    StalledNewcomer,
+    SuddenFlush,
+    FlushAfterAPromotion,
 }
 
 impl Fault {
     pub fn forgets(self) -> bool {
         use Fault::*;
         let is_a_promotion = matches!(self, StalePromotion | SuddenStalePromotion | LostMove);
-        is_a_promotion || matches!(self, OldSnapshot | EmptyRedis | LostKey | Blackout | Rollback | LateSurvivor)
+        let is_a_restart = matches!(self, OldSnapshot | Blackout | LateSurvivor | StalledNewcomer);
+        is_a_promotion
+            || is_a_restart
+            || matches!(self, EmptyRedis | SuddenFlush | FlushAfterAPromotion | LostKey | Rollback)
     }
 }
 
@@ -67,6 +73,9 @@ pub const GROUPS: [&[(Fault, f64)]; 4] = [
         (Fault::SuddenStalePromotion, 0.0),
         (Fault::LateSurvivor, 0.0),
         (Fault::LostBlockKey, 0.0),
+        (Fault::StalledNewcomer, 0.0),
+        (Fault::SuddenFlush, 0.0),
+        (Fault::FlushAfterAPromotion, 0.0),
     ],
 ];
 

@@ -12,7 +12,7 @@ use super::call::{Amendment, Call, Request, Units, integer, text, units_of};
 use super::shop::Shop;
 use crate::dice;
 use crate::storm::{Fault, are_witnesses_prompt};
-use crate::trace::{self, demand, note};
+use crate::trace::{self, MILLISECOND, demand, note};
 
 /// For the last witness to notice, and then to give up on a gap. In ms.
 const SETTLING_TIME: u64 = 4_000;
@@ -41,6 +41,7 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
     if shown.body["state"] == "halted" {
         trace::reached("a halt");
         demand!(may_halt, "nothing is lost while the witnesses live", "{}", shop.settle(Request::Audit).await.body);
+        check_a_later_product_is_spared(shop).await;
         if shop.cast.starts_over {
             return Aftermath::Unwitnessed;
         }
@@ -66,6 +67,16 @@ pub async fn judge(shop: &Shop, old_cursor: &str) -> Aftermath {
     // Until a late witness came, the other instances may have told of the older state.
     check_all_is_kept(shop, &told(shop)).await;
     Aftermath::Sellable
+}
+
+/// A product that nobody had asked for by the last restart can have lost nothing in it, with or without a witness.
+async fn check_a_later_product_is_spared(shop: &Shop) {
+    let restarted_at = shop.stage.world.borrow().servers.iter().filter_map(|server| server.started_at).max();
+    let asked_at = shop.calls.borrow().iter().filter(|it| it.request == Request::Create).map(|it| it.sent).min();
+    if asked_at.map(|moment| moment / MILLISECOND) > restarted_at {
+        let audit = shop.settle(Request::Audit).await.body;
+        demand!(!audit.to_string().contains("from a snapshot"), "no false alarm", "{audit}");
+    }
 }
 
 /// The next change of rules would hide what a segment has lost, so this looks into the servers. A line changes its rules

@@ -176,8 +176,8 @@ pub async fn run(seed: u64) {
     if dice::chance(0.95) {
         stage.world.borrow_mut().open_the_rolls();
     }
-    let is_dark = stage.has(Fault::Blackout) || stage.has(Fault::LateSurvivor);
-    let has_no_log = is_dark || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
+    let needs_no_log = [Fault::Blackout, Fault::LateSurvivor, Fault::StalledNewcomer].map(|it| stage.has(it));
+    let has_no_log = needs_no_log.contains(&true) || stage.has(Fault::OldSnapshot) && dice::chance(0.5);
     stage.world.borrow_mut().servers.iter_mut().for_each(|server| server.has_no_log = has_no_log);
     let extras = setting::draw_extras(seed);
     extras.add_to(&mut product);

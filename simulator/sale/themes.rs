@@ -343,6 +343,41 @@ const NARROW_THEMES: &[Theme] = &[
         ..PLAIN
     },
     Theme {
+        name: "forgetting, of the first commit",
+        product: |product| product.units() >= 100 && product.segments == 1 && !product.has_line(),
+        cast: |cast| cast.is_busy() && !cast.changes_rules && !cast.restocks && !cast.calls_one_instance,
+        aim: &[Kind::Commit, Kind::Guess],
+        storm: |storm| storm.faults.is_empty() && storm.seconds == 4,
+        adds: &[Fault::SuddenFlush],
+        stretch: |setting| (setting.cast.crowd_delay, setting.cast.shoppers) = (1_500, 2),
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, after a failover has undone commits",
+        is_spread: true,
+        product: |product| product.units() >= 100 && product.rules.closes_at.is_none() && !product.has_line(),
+        cast: |cast| cast.is_busy() && cast.newcomers == 1.0 && !cast.changes_rules && !cast.calls_one_instance,
+        storm: |storm| storm.faults.is_empty() && storm.seconds == 7,
+        adds: &[Fault::FlushAfterAPromotion],
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, beside a newcomer that stalls",
+        cast: |cast| cast.is_busy() && !cast.calls_one_instance,
+        storm: |storm| storm.faults.is_empty() && storm.seconds == 4,
+        adds: &[Fault::StalledNewcomer],
+        ..PLAIN
+    },
+    Theme {
+        name: "forgetting, before the product is created",
+        is_spread: true,
+        cast: |cast| cast.is_busy() && !cast.calls_one_instance,
+        storm: |storm| storm.faults.is_empty() && storm.seconds == 2,
+        adds: &[Fault::Blackout],
+        stretch: |setting| setting.cast.admin_delay = 2_200,
+        ..PLAIN
+    },
+    Theme {
         name: "forgetting, with a survivor that knows later rules",
         product: |product| product.rules.closes_at.is_none() && !product.has_line(),
         cast: |cast| cast.changes_rules && !cast.starts_over && !cast.calls_one_instance,

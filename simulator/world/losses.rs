@@ -33,6 +33,8 @@ pub struct Losses {
     pub has_lost_a_witness: bool,
     /// The contract demands a halt, whatever the instances could have put back.
     pub needs_a_halt: bool,
+    /// The run began with its rolls open.
+    pub began_admitted: bool,
     /// Redis restarted while the first instances were still starting.
     pub came_before_the_witnesses: bool,
     /// The catalog has lost its record while no instance ran, so there was no product to halt.
@@ -72,6 +74,7 @@ impl World {
 
     /// As instances that ran before would have left them, so that a run does not begin by waiting for its primaries.
     pub fn open_the_rolls(&mut self) {
+        self.losses.began_admitted = true;
         for (shard, servers) in self.map.shards.clone().into_iter().enumerate() {
             let (_, tag) =
                 TAGS.iter().rfind(|(slot, _)| self.map.shard_of(**slot) == shard).expect("a shard has a slot");

@@ -2,7 +2,6 @@
 
 use std::cmp::max_by_key;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::Instant;
@@ -146,19 +145,18 @@ impl Healer {
             .collect())
     }
 
-    /// For a primary that came back from a snapshot with no witness. A closed product has nothing left to sell twice,
-    /// and one that was created since has lost nothing.
-    pub(super) async fn halt_all_on(&self, node: &Arc<Node>, is_back_for: Duration) -> Result<(), SaleError> {
+    /// The products that may have sold since this primary's snapshot. A closed one has nothing left to sell twice.
+    pub(super) async fn doubted_on(&self, node: &Arc<Node>) -> Result<Vec<Record>, SaleError> {
         let (now, texts) = (Timestamp(self.store.clock()?), stored::read_all(&self.store).await?);
         let records = texts.into_iter().filter_map(|(id, text)| Record::decode(Some(&id), text).ok());
-        // One that the snapshot shows as being created may have been finished, and have sold, since.
-        let may_have_sold = |record: &Record| record.is_on_sale() || record.phase == Phase::Creating;
-        let was_back_at = Timestamp(now.0 - is_back_for.as_millis() as i64);
-        let is_older = |record: &Record| {
-            record.blueprint.created_at <= Some(was_back_at) || planted!("snapshot-halts-a-later-product")
-        };
-        let records = records.filter(is_older);
-        let open: Vec<_> = records.filter(|it| may_have_sold(it) && it.rules.state(now, 0) != State::Closed).collect();
+        // A creation may have been finished since, but only if the snapshot is what shows it as unfinished.
+        let is_of_the_snapshot = self.is_on(node, PRODUCTS) || planted!("snapshot-halts-a-later-product");
+        let may_have_sold = |it: &Record| it.is_on_sale() || it.phase == Phase::Creating && is_of_the_snapshot;
+        Ok(records.filter(|it| may_have_sold(it) && it.rules.state(now, 0) != State::Closed).collect())
+    }
+
+    /// For a primary that came back from a snapshot with no witness.
+    pub(super) async fn halt_all_on(&self, node: &Arc<Node>, records: Vec<Record>) -> Result<(), SaleError> {
         let halt = |record: Record| async move {
             let is_here = |segment: &Stored| self.is_on(node, &segment.keys.stock);
             let doubted = self.segments_of(&record).into_iter().filter(|it| is_here(it) || self.is_on(node, PRODUCTS));
@@ -168,7 +166,7 @@ impl Healer {
             }
             Ok(())
         };
-        stream::iter(open).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, halt).await
+        stream::iter(records).map(Ok).try_for_each_concurrent(RECORDS_AT_ONCE, halt).await
     }
 
     /// The halt overwrites the segments' rules, which are the newer if it is the catalog that has gone back.

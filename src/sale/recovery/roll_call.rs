@@ -109,19 +109,31 @@ impl<'a> Visit<'a> {
     }
 
     async fn answer(&mut self, slot: Slot) -> Result<(), SaleError> {
-        let (Attendee { healer, id, beats }, was_admitted) = (self.attendee, self.node.has_admitted(&self.server));
+        let (healer, was_admitted) = (&self.attendee.healer, self.node.has_admitted(&self.server));
         let grace = if planted!("no-grace-for-a-new-primary") { Duration::ZERO } else { GRACE };
         let has_waited = self.waiting_since.is_some_and(|since| since.elapsed() >= grace);
         self.has_compared = self.has_compared || healer.compare_all_on(&self.node).await;
-        if let Some(since) = self.waiting_since.filter(|_| has_waited && self.is_from_a_snapshot) {
-            healer.halt_all_on(&self.node, since.elapsed()).await?;
+        if has_waited && self.is_from_a_snapshot {
+            // Since the last answer a witness may have come, or a product been created or restored. So the records are
+            // read first, and halted only if the roll still says the same afterwards.
+            let doubted = healer.doubted_on(&self.node).await?;
+            if !planted!("old-roll-call-halts") {
+                self.call_the_roll(slot, false).await?;
+            }
+            if self.is_from_a_snapshot {
+                healer.halt_all_on(&self.node, doubted).await?;
+            }
         }
-        let word = match (was_admitted || has_waited, self.has_compared) {
+        self.call_the_roll(slot, was_admitted || has_waited).await
+    }
+
+    async fn call_the_roll(&mut self, slot: Slot, opens: bool) -> Result<(), SaleError> {
+        let (Attendee { healer, id, beats }, was_admitted) = (self.attendee, self.node.has_admitted(&self.server));
+        let word = match (opens, self.has_compared) {
             (true, _) => "open",
             (false, true) => "compared",
             (false, false) => "waiting",
         };
-
         let (About { uptime, read_at, has_a_log }, last_beat) =
             (self.about().await?, beats.lock().get(&slot.0).copied());
         let is_a_witness = last_beat.is_some() && self.began_as_a_witness;
