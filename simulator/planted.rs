@@ -23,13 +23,13 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("blocks-are-not-put-back", 442), // A block that Redis has lost stays lost.
     ("calls-carry-no-mark", 444), // A call does not check that the segment has what its instance has seen.
     ("catalog-is-not-put-back", 188), // Only segments are healed.
-    ("catalog-news-without-barrier", 8_285), // An instance takes one primary's word that a product is new, or unknown.
+    ("catalog-news-without-barrier", 7_388), // An instance takes one primary's word that a product is new, or unknown.
     ("catalog-swap-does-not-compare", 8_678), // A stale change of the catalog replaces a newer one.
     ("change-is-not-pinned", 300_318), // A change that is run again after an unknown commit can undo a later one.
     ("commit-does-not-wait", 12_884_901_888), // A commit or a debit is acknowledged before the replicas have it.
     ("commit-ignores-the-lock", 100_056), // A commit applies though its grant has ended.
     ("commit-ignores-the-rules", 167_503_724_668), // A commit applies under rules that have changed since its read.
-    ("creation-overwrites", 25_769_804_020), // A slow creator resets a segment that is selling.
+    ("creation-overwrites", 30_064_771_316), // A slow creator resets a segment that is selling.
     ("credit-is-not-cumulative", 6), // A credit counts each time that it is delivered.
     ("cursor-is-judged-from-memory", 104_292), // An instance that cannot reach the catalog calls a newer creation's cursor invalid.
     ("debit-in-doubt-is-credited", 163_208_757_248), // A debit is credited though its commit was not confirmed.
@@ -43,7 +43,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("escrow-is-never-settled", 128_849_019_269), // Only the instance that began a transfer finishes it.
     ("escrow-settled-without-barrier", 566_935_687_896), // A debit is credited before it is durable.
     ("feed-without-barrier", 30_064_771_096), // The feed tells of changes that a failover can undo.
-    ("flush-is-believed", 36_286), // An instance that has not heard of a product takes a flushed catalog's word.
+    ("flush-is-believed", 59_582), // An instance that has not heard of a product takes a flushed catalog's word.
     ("full-redis-refuses-payments", 8_589_934_609), // A full Redis refuses confirms and cancels too.
     ("gap-is-waited-on-for-ever", 55_834_574_928), // A product that cannot be healed is never halted.
     ("guess-does-not-wait", 0), // A guess is acknowledged before the replicas have it.
@@ -54,7 +54,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("guess-ignores-the-stock", 112), // A guess takes units that are not there.
     ("guess-in-doubt-is-settled-early", 4_294_967_746), // A buyer is refused while their lost guess can still arrive.
     ("guess-takes-all-for-new", 336), // A guess does not check that its buyers are new.
-    ("halt-is-an-ordinary-change", 54_654), // Rules that Redis has lost can outrank a halt.
+    ("halt-is-an-ordinary-change", 73_468), // Rules that Redis has lost can outrank a halt.
     ("halted-product-sells", 84), // The segments that are whole sell on after a halt.
     ("holds-are-not-announced", 2_400), // Only its own instance watches a hold.
     ("holds-are-not-swept", 0), // Nobody ends a hold that nobody touches.
@@ -70,33 +70,33 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("line-is-never-full", 4_295_067_300), // A proof gives a segment room in a line that has none.
     ("line-keeps-spare-entries", 208), // A winner's other entries wait on, and get another turn.
     ("line-pause-cuts-a-round-short", 429), // A change of rules answers while a round is still being served.
-    ("line-room-outlives-its-proof", 12_884_925_405), // A request that was held up still has the room that an old proof gave it.
+    ("line-room-outlives-its-proof", 85_341), // A request that was held up still has the room that an old proof gave it.
     ("line-round-begins-under-new-rules", 2_444), // A round is stored though the rules that chose it have changed.
     ("line-round-ends-unfinished", 12_885_102_010), // A round is ended though some of its winners were not reached.
     ("line-round-is-left-unfinished", 51_539_608_760), // A turn begins without finishing the stored round.
-    ("line-scan-misses-a-move", 4_926), // A survey is believed though an entry changed lanes between its pages.
+    ("line-scan-misses-a-move", 135_741), // A survey is believed though an entry changed lanes between its pages.
     ("line-seed-is-shown-early", 206_034), // The seed shows once the first segment has ended its part of the draw.
-    ("line-sleeps-through-new-rules", 2_461), // An idle line is not looked at again once new rules have reached its segments.
+    ("line-sleeps-through-new-rules", 3_356), // An idle line is not looked at again once new rules have reached its segments.
     ("line-stale-server", 204_764), // A turn whose instance stalled goes on after a later turn has begun.
     ("look-up-without-barrier", 202_056), // A look-up reports an order that a failover can undo.
     ("lost-halt-is-not-stored-again", 8_149), // A catalog that has gone back to before a halt sells again.
     ("lost-key-goes-unnoticed", 533), // A segment sells on without one of its keys.
-    ("lost-rules-stay-lost", 105_948), // A segment that has gone back keeps its older rules.
-    ("lost-sink-is-not-awaited", 214_142), // A deletion does not wait for a sink that Redis has forgotten.
-    ("marks-ignore-their-terms", 100_125), // A late witness takes the same number of another history for its own.
-    ("new-instance-sells-before-the-blocks", 5_372), // An instance that has just started takes nobody for blocked.
+    ("lost-rules-stay-lost", 12_766), // A segment that has gone back keeps its older rules.
+    ("lost-sink-is-not-awaited", 31_358), // A deletion does not wait for a sink that Redis has forgotten.
+    ("marks-ignore-their-terms", 18_590), // A late witness takes the same number of another history for its own.
+    ("new-instance-sells-before-the-blocks", 408_574), // An instance that has just started takes nobody for blocked.
     ("new-url-drops-the-undelivered", 4), // A new URL takes over the cursors of the old one, and not its undelivered events.
     ("no-account-without-a-limit", 0), // A user's units are stored only while there is a limit.
     ("no-grace-for-a-new-primary", 180_388_628_522), // A new primary opens before the other instances have had their second.
-    ("objection-is-lifted-at-once", 207_160), // A segment sells once it has what the first witness wanted.
+    ("objection-is-lifted-at-once", 47_484), // A segment sells once it has what the first witness wanted.
     ("objection-stops-nobody", 300_647_711_016), // An instance that has seen less sells from a segment that is being healed.
-    ("old-roll-call-halts", 3_805), // An instance halts on an answer from before a witness came.
+    ("old-roll-call-halts", 8_509), // An instance halts on an answer from before a witness came.
     ("older-rules-are-taken", 103_617), // A segment takes rules of a lower version.
-    ("one-answer-opens-a-primary", 213_021), // A promoted replica opens once any instance has compared it.
+    ("one-answer-opens-a-primary", 11_421), // A promoted replica opens once any instance has compared it.
     ("one-replica-is-enough", 64), // A write waits for one replica, though another may be promoted.
     ("only-the-poll-sees-a-restart", 554_805), // A new connection is taken to lead to the server that was admitted.
     ("opening-goes-by-a-slow-clock", 100_081), // An instance says `not_open` by its lagging idea of Redis's clock.
-    ("overtaken-creation-stays", 87_580), // A lost creation keeps its segments once its id has gone to another.
+    ("overtaken-creation-stays", 45_468), // A lost creation keeps its segments once its id has gone to another.
     ("payment-ignores-changed-items", 51_539_607_597), // A confirm pays for items that have changed since its version.
     ("pools-are-not-counted", 104), // An order takes nothing from its variants' pools.
     ("proof-lives-too-long", 12_884_901_896), // An instance refuses from a proof of any age.
@@ -111,12 +111,12 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("rule-change-does-not-wait", 16), // A change of rules answers while older proofs are in use.
     ("same-ruling-is-not-stored", 34_359_940_408), // A block that seems to be there already loses to an unblocking put back.
     ("second-payment-is-taken", 4_294_967_304), // A second payment of a confirmed order is taken for a repeat of the first.
-    ("server-is-not-admitted", 213_021), // An instance sells from a new primary before anybody has compared it.
+    ("server-is-not-admitted", 36_510), // An instance sells from a new primary before anybody has compared it.
     ("short-wait-is-success", 55_834_574_848), // A `WAIT` that falls short counts as confirmed.
-    ("snapshot-halts-a-later-product", 4_453), // A product that is being created after the restart is halted for it.
+    ("snapshot-halts-a-later-product", 1_564), // A product that is being created after the restart is halted for it.
     ("snapshot-is-trusted", 84), // A primary that came back from a snapshot with no witness sells on.
-    ("stale-list-is-believed", 1_500_573), // A stale replica's list of instances is taken for all that there are.
-    ("standby-keeps-the-orphans", 4_295_262_077), // A deleted product's events stay with a sink that has lost its place to another.
+    ("stale-list-is-believed", 2_100_892), // A stale replica's list of instances is taken for all that there are.
+    ("standby-keeps-the-orphans", 13_438), // A deleted product's events stay with a sink that has lost its place to another.
     ("swap-ignores-the-limits", 12_885_002_061), // A change of items is checked against no limit.
     ("torn-blocks-are-believed", 111_993), // Blocks that have lost one of their keys can never be read again.
     ("transfers-mix-up-variants", 6), // All variants share one total of what was sent.
@@ -124,7 +124,7 @@ const IN_THE_SALE: &[(&str, u64)] = &[
     ("unconfirmed-commit-is-witnessed", 8), // A commit that a failover may undo counts as seen.
     ("unfinished-creation-is-forgotten", 30_064_773_304), // The segments of a creation that Redis has lost stay for ever.
     ("unknown-is-taken-for-not-applied", 321), // A commit without an answer is said to have done nothing.
-    ("unwanted-commits-come-back", 971_894), // A healing brings back a commit that nobody was told of.
+    ("unwanted-commits-come-back", 1_118), // A healing brings back a commit that nobody was told of.
     ("variant-sells-against-its-rules", 8_590_036_076), // A variant sells while it is paused, or after its close.
     ("write-off-restocks", 4_294_967_400), // The units of a lost parcel go back on sale.
 ];
