@@ -14,7 +14,7 @@ use crate::store::Ack;
 
 const KEPT_FOR: Duration = Duration::from_secs(1);
 /// A count that had to read very many entries is kept for longer, so that counting takes a small part of Redis's time.
-const KEPT_FOR_EACH_ENTRY: Duration = Duration::from_micros(20);
+const KEPT_FOR_EACH_ENTRY: Duration = Duration::from_micros(100);
 /// A count that is due still answers for this long, while the next is made.
 const GRACE: Duration = Duration::from_millis(750);
 /// An order is shown without its place, rather than not at all.
