@@ -32,7 +32,15 @@ def sell(seckill: Seckill, orders: int) -> Product:
 def check_and_delete(seckill: Seckill, product: Product, orders: int) -> None:
     if not seckill.has_sold(product, orders):
         raise BenchError(f"{product.id} does not have its {orders} orders and a clean audit")
-    seckill.delete(product)
+
+    def deletes() -> bool:
+        """Just after a flush, a forced deletion gets 503."""
+        with suppress(BenchError):
+            seckill.delete(product)
+            return True
+        return False
+
+    until("the deletion", deletes)
     seckill.cluster.settle()
 
 
