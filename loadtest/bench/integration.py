@@ -81,6 +81,9 @@ def webhooks(stage: Stage, method: Method) -> Section:
         time.sleep(ENDPOINT_DOWN_SECONDS)
         figures["events behind, with the endpoint down"] = metric(sink, "seckill_sink_lag")
         figures["MiB, with the endpoint down"] = sink.peak_memory_mib()
+    # Every later deletion would wait for these sinks, which have stopped for good.
+    for known in json.loads(seckill.call("GET", "/sinks"))["sinks"]:
+        seckill.call("DELETE", f"/sinks/{known['id']}")
     seckill.delete(product)
     return Section(figures=figures)
 

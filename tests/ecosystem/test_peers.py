@@ -128,3 +128,11 @@ def test_a_throttled_process_gets_little_more_than_its_share(limit):
         began, before = time.monotonic(), spinner.cpu_seconds()
         until("it to have run", lambda: spinner.cpu_seconds() > before + 0.1)
         assert time.monotonic() - began > 0.5
+
+
+def test_the_bench_heals_backs_up_and_restores_an_audited_sale(tmp_path):
+    programs = ["--seckill", PROGRAMS.seckill, "--peers", PROGRAMS.peers]
+    briefly = ["--long-sale", "2000", "--json", tmp_path / "bench.json"]
+    succeed(sys.executable, "-m", "loadtest.bench", "recovery", *programs, *briefly)
+    figures = json.loads((tmp_path / "bench.json").read_text())["figures"]
+    assert figures["recovery"]["seconds to heal 100 orders"] > 0
