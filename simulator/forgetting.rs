@@ -105,8 +105,12 @@ impl<P> Stage<P> {
         let names = ["stock", "users", "orders", "transfers", "events", "holds", "line"].map(|name| format!(":{name}"));
         let mut keys: Vec<_> = self.snapshot(shard).items.into_keys().collect();
         keys.retain(|key| names.iter().any(|name| key.ends_with(name.as_bytes())));
-        // A segment that has nothing but its counters is lost whole, and can be healed.
-        if keys.iter().any(|key| key.ends_with(b":events")) {
+        let has_orders = keys.iter().any(|key| key.ends_with(b":events"));
+        // A segment that loses its last key is lost whole, as in a flush, and can be healed.
+        let segment_of = |key: &Vec<u8>| key.rsplitn(2, |byte| *byte == b':').last().map(Vec::from);
+        let segments: Vec<_> = keys.iter().map(segment_of).collect();
+        keys.retain(|key| segments.iter().filter(|it| **it == segment_of(key)).count() > 1);
+        if has_orders && !keys.is_empty() {
             let key = dice::pick(&keys);
             trace::fault("key lost");
             note!("{} is lost", key.escape_ascii());
