@@ -5,7 +5,7 @@ use std::slice;
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
-use seckill::sandbox::{Proxy, Signal};
+use seckill::sandbox::Proxy;
 use serde_json::{Value, json};
 
 use crate::harness::{Sale, Service, Shop, cart, in_seconds, key_of, single_redis, stop_at, tally, until};
@@ -43,13 +43,16 @@ async fn a_server_that_stalled_begins_no_round_once_another_turn_has_begun() {
     let redis = single_redis().await;
     let proxy = Proxy::start(redis.port).await.unwrap();
     let stalling = Service::start(&proxy.url(), &PATIENT).await;
-    // A start takes long enough for the stalled instance to try again, so the other is ready and only frozen.
-    let other = Service::start(&redis.url(), &PATIENT).await;
-    other.instance.process.signal(Signal::STOP).unwrap();
     let settings = with_line(json!({"stock": 1, "segments": 1, "opens_at": NEVER}));
     let sale = Sale::create(slice::from_ref(&stalling), settings).await;
     let [ann] = enter(&sale, [("the-first-choice", 1)]).await;
+    let member = json!({"product_id": sale.id, "user_id": "member", "priority": true});
+    let member = stalling.admin("POST /purchase", member).await.expect("entered");
     let segment = &sale.segments().await[0];
+    let (line, stock) = (key_of(segment, "line"), key_of(segment, "stock"));
+    // The member's entry is set aside, to arrive later. A second instance could serve Ann before it took the entry.
+    let set_aside = "redis.call('SET', 'aside', redis.call('ZPOPMIN', KEYS[1])[1])";
+    redis.ask::<()>(&["EVAL", set_aside, "1", &line]).await.unwrap();
 
     // It has chosen Ann, and is about to store the round. No survey has her name in its request.
     let opening = async {
@@ -58,11 +61,11 @@ async fn a_server_that_stalled_begins_no_round_once_another_turn_has_begun() {
     };
     let serving = stop_at(&proxy, opening, "the-first-choice").await;
     let later_tries = proxy.stop_at("the-first-choice");
-    other.instance.process.signal(Signal::CONT).unwrap();
-    let member = json!({"product_id": sale.id, "user_id": "member", "priority": true});
-    let member = other.admin("POST /purchase", member).await.expect("entered");
-    // As the other instance's turn would, once the stalled one had lost the line's lock.
-    redis.ask::<()>(&["HINCRBY", &key_of(segment, "stock"), "epoch", "1"]).await.unwrap();
+    // Another instance's turn would take over the segment's lock, and raise the epoch.
+    let overtake = "redis.call('ZADD', KEYS[1], 0, redis.call('GET', 'aside'))
+        redis.call('HINCRBY', KEYS[2], 'epoch', 1)
+        redis.call('DEL', KEYS[3])";
+    redis.ask::<()>(&["EVAL", overtake, "3", &line, &stock, &key_of(segment, "lock")]).await.unwrap();
     drop((serving, later_tries));
     sale.until_count("held", 1).await;
     assert_eq!(
