@@ -1,5 +1,6 @@
 """How long it takes to put back what Redis lost, and to back up and restore a long sale."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,18 +30,21 @@ def sell(seckill: Seckill, orders: int) -> Product:
     return product
 
 
-def check_and_delete(seckill: Seckill, product: Product, orders: int) -> None:
-    if not seckill.has_sold(product, orders):
-        raise BenchError(f"{product.id} does not have its {orders} orders and a clean audit")
-
-    def deletes() -> bool:
-        """Just after a flush, a forced deletion gets 503."""
+def until_it_succeeds(what: str, request: Callable[[], None]) -> None:
+    def succeeds() -> bool:
         with suppress(BenchError):
-            seckill.delete(product)
+            request()
             return True
         return False
 
-    until("the deletion", deletes)
+    until(what, succeeds)
+
+
+def check_and_delete(seckill: Seckill, product: Product, orders: int) -> None:
+    if not seckill.has_sold(product, orders):
+        raise BenchError(f"{product.id} does not have its {orders} orders and a clean audit")
+    # Just after a flush, a forced deletion gets 503.
+    until_it_succeeds("the deletion", lambda: seckill.delete(product))
     seckill.cluster.settle()
 
 
@@ -48,16 +52,13 @@ def heal(seckill: Seckill, orders: int) -> float:
     """From an empty Redis until every segment is whole and sells."""
     product = sell(seckill, orders)
 
-    def sells_again() -> bool:
-        with suppress(BenchError):
-            seckill.call("POST", "/purchase", {"product_id": product.id, "user_id": "ann", "idempotency_key": "next"})
-            seckill.call("GET", f"/products/{product.id}/segments")
-            return True
-        return False
+    def sell_again() -> None:
+        seckill.call("POST", "/purchase", {"product_id": product.id, "user_id": "ann", "idempotency_key": "next"})
+        seckill.call("GET", f"/products/{product.id}/segments")
 
     for primary in seckill.cluster.primaries:
         primary.client.flushall()
-    seconds = seconds_for(lambda: until("the sale to go on", sells_again))
+    seconds = seconds_for(lambda: until_it_succeeds("the sale to go on", sell_again))
     check_and_delete(seckill, product, orders + 1)
     return seconds
 
