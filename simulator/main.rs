@@ -105,7 +105,7 @@ fn main() -> ExitCode {
         flags.only.is_none_or(|only| only == Workload::of(*seed)) && flags.theme.as_deref().is_none_or(has_the_theme)
     };
     if !(0..10_000).any(|seed| is_wanted(&seed)) {
-        eprintln!("No run has such a theme. simulator/sale/themes.rs lists them.");
+        eprintln!("No run has such a theme. simulator/sale/themes.rs and themes/narrow.rs list them.");
         return ExitCode::FAILURE;
     }
     let seeds = (first..).filter(is_wanted);
